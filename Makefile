@@ -1,0 +1,38 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+# These variables, where set, pin OpenBLAS to slower kernels.
+BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE NICENESS_DATA=$(DATA) $(BIN)/python -m
+
+.PHONY: demo test fix bench bench-zadu
+
+demo: .venv/has-core
+	$(BIN)/niceness demo
+
+test: .venv/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q
+
+fix: .venv/has-test
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+bench: .venv/has-bench
+	$(BENCH) benchmarks.audit
+
+bench-zadu: .venv/has-bench
+	$(BENCH) benchmarks.against_zadu
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-core: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

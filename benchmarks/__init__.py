@@ -1,0 +1,1 @@
+"""Speed, memory and quality measurements. The Makefile runs them; `docs/benchmarks.md` reports."""

@@ -1,0 +1,97 @@
+"""Data, clocks and the floor."""
+
+import multiprocessing
+import os
+import platform
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+import niceness
+
+DATA = Path(os.environ.get("NICENESS_DATA", "../shared/data"))
+
+
+def describe_machine():
+    packages = ", ".join(f"{n} {version(n)}" for n in ("numpy", "numba", "scikit-learn"))
+    print(
+        f"{cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {packages}"
+    )
+
+
+def mnist(n_rows):
+    with np.load(DATA / "mnist.npz") as data:
+        return data["X_train"][:n_rows].astype(np.float32), data["y_train"][:n_rows]
+
+
+def pca_50(X):
+    return niceness.reducer("pca:50").fit_transform(X)
+
+
+def seconds(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def medians(repeats, **contenders):
+    """Contenders take turns, so that a noisy moment does not fall on one alone."""
+    rounds = [{name: seconds(run) for name, run in contenders.items()} for _ in range(repeats)]
+    return {name: statistics.median(times[name] for times in rounds) for name in contenders}
+
+
+def bare_products(matrices, tile, queries=None):
+    """The floor: float32 products over the upper triangle, or of `queries` against all rows."""
+
+    def band(start):
+        out = np.empty((tile, tile), np.float32)
+        for X, rows in zip(matrices, lefts, strict=True):
+            right = X[start : start + tile]
+            for first in range(0, start + 1 if queries is None else len(rows), tile):
+                left = rows[first : first + tile]
+                np.matmul(left, right.T, out=out[: len(left), : len(right)])
+
+    lefts = matrices if queries is None else [X[queries] for X in matrices]
+    with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as pool:
+        list(pool.map(band, range(0, len(matrices[0]), tile)[::-1]))
+
+
+def floors(matrices, queries=None):
+    """Contenders for `medians`; `best_floor` takes the fastest."""
+    return {f"floor {t}": lambda t=t: bare_products(matrices, t, queries) for t in (512, 1024)}
+
+
+def best_floor(times):
+    return min(value for name, value in times.items() if name.startswith("floor"))
+
+
+def in_fresh_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_growth_gb(function):
+    """How far this process' own memory rises during a call. Mapped files do not count. Linux only."""
+
+    def anonymous():
+        lines = Path("/proc/self/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith("RssAnon")) * 1024
+
+    before = peak = anonymous()
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(function)
+        while not call.done():
+            peak = max(peak, anonymous())
+            time.sleep(0.002)
+        call.result()
+    return (peak - before) / 1e9
+
+
+def show(what, figure, target=""):
+    print(f"{what:<68}{figure:>24}   {target}", flush=True)

@@ -1,0 +1,1 @@
+"""The public functions, each a short story told with the other packages."""

@@ -1,0 +1,129 @@
+"""`niceness audit` and `niceness demo`."""
+
+import sys
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from niceness.cli import flags
+from niceness.data.errors import InputError
+
+DEMO_SPECS = ("pca:0.98", "pca:16", "pca:2", "int4")
+
+Several = list[str] | None
+
+
+def audit(
+    data: flags.Data,
+    labels: flags.Labels = None,
+    reduce: Annotated[
+        Several,
+        Option(
+            metavar="SPEC",
+            help="pca:N, pca:FRACTION, random:N, truncate:N, float16, int8, int4 or binary; "
+            "+ chains them. Repeatable.",
+        ),
+    ] = None,
+    reduced: Annotated[
+        Several, Option(metavar="DATA", help="Vectors reduced elsewhere. Repeatable.")
+    ] = None,
+    metric: Annotated[str, Option(metavar="NAME", help="euclidean, cosine or dot.")] = "euclidean",
+    reduced_metric: Annotated[
+        str | None, Option(metavar="NAME", help="The reduced space's metric, if it differs.")
+    ] = None,
+    k: flags.K = 10,
+    factors: Annotated[
+        Several, Option(metavar="C,C,...", help="Ratios for the curves.  [default: 1.1,1.25,1.5,2]")
+    ] = None,
+    radii: Annotated[
+        Several, Option(metavar="R,R,...", help="Where curves are measured.  [default: a grid]")
+    ] = None,
+    scale: Annotated[
+        str, Option(metavar="S|fit", help="Multiplies reduced distances; fit suits UMAP and t-SNE.")
+    ] = "1",
+    standardize: Annotated[
+        bool, Option("--standardize", help="Z-score the original's columns first.")
+    ] = False,
+    seed: flags.Seed = 0,
+    require: Annotated[
+        Several, Option(metavar="TEST", help="Exit 1 unless, say, 'recall>=0.9'. Repeatable.")
+    ] = None,
+    rows: Annotated[
+        str | None, Option(metavar="PATH", help="Write each row's scores: .csv, .tsv or .parquet.")
+    ] = None,
+    json: flags.Json = None,
+) -> None:
+    """Measure what reductions do to neighbours, distances and labels."""
+    from niceness.api.audit import run_audits
+    from niceness.api.inputs import FACTORS, check_options
+    from niceness.cli.reading import Inputs
+    from niceness.cli.requirements import parse_requirement
+    from niceness.cli.writing import check_outputs
+    from niceness.report.rows_file import check_rows_path, write_rows
+
+    options = check_options(
+        metric=metric,
+        reduced_metric=reduced_metric,
+        k=k,
+        factors=_numbers(factors) or FACTORS,
+        radii=_numbers(radii),
+        scale=_number(scale),
+        standardize=standardize,
+        random_state=seed,
+    )
+    if not (reduce or reduced or labels):
+        raise InputError("there is nothing to audit; add --reduce SPEC, --reduced DATA or --labels")
+    tests = [parse_requirement(t, bool(labels), bool(reduce or reduced)) for t in require or ()]
+    if rows is not None:
+        check_rows_path(rows)
+
+    inputs = Inputs(data)
+    label_values = inputs.column(labels)
+    vectors = inputs.vectors()
+    reductions: dict[str, Any] = {spec: spec for spec in reduce or ()}
+    for text in dict.fromkeys(reduced or ()):
+        title, values = inputs.beside(text)
+        reductions[text if title in reductions else title] = values
+    check_outputs([rows, json], inputs.paths)
+
+    audits = run_audits(vectors, reductions, label_values, options)
+    if rows is not None:
+        write_rows(audits, rows)
+    _report(audits, json)
+    failures = [why for result in audits for test in tests if (why := test.failure(result))]
+    if failures:
+        print(*failures, sep="\n", file=sys.stderr)
+        raise Exit(1)
+
+
+def demo(json: flags.Json = None) -> None:
+    """Audit a few reductions of scikit-learn's handwritten digits."""
+    from sklearn.datasets import load_digits
+
+    from niceness.api.audit import compare
+    from niceness.cli.writing import check_outputs
+
+    check_outputs([json], [])
+    print("Handwritten digits of 8 x 8 pixels, bundled with scikit-learn.\n", file=sys.stderr)
+    vectors, labels = load_digits(return_X_y=True)
+    _report(list(compare(vectors, DEMO_SPECS, labels=labels).values()), json)
+
+
+def _report(audits: list[Any], json: str | None) -> None:
+    from niceness.cli.writing import report
+    from niceness.results.audit import Comparison
+    from niceness.results.audit_json import audits_json
+
+    report(Comparison(audits), json, lambda: audits_json(audits, with_rows=False))
+
+
+def _numbers(texts: Several) -> list[float | str] | None:
+    return [_number(part) for part in ",".join(texts).split(",")] if texts else None
+
+
+def _number(text: str) -> float | str:
+    """Other text passes through, for the argument's own check to accept or refuse."""
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,19 @@
+"""Flags that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[
+    str,
+    Argument(metavar="DATA", help="FILE or FILE:NAME, where NAME picks an array or a column."),
+]
+Labels = Annotated[
+    str | None,
+    Option("--labels", metavar="LABELS", help="A name in DATA's file, or another FILE[:NAME]."),
+]
+K = Annotated[int, Option("-k", "--k", metavar="N", help="Neighbours per row.")]
+Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random choice.")]
+Json = Annotated[
+    str | None, Option("--json", metavar="PATH|-", help="Write JSON; - is standard output.")
+]

@@ -1,0 +1,67 @@
+"""The `niceness` command: its subcommands, and how failures become exit statuses."""
+
+import os
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from niceness.cli.audit import audit, demo
+from niceness.data.errors import InputError, printable
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (audit, demo):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("niceness"))
+        raise typer.Exit
+
+
+@app.callback()
+def niceness(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Measure what shrinking vectors costs.
+
+    Exit status: 0 done, 1 a requirement or target not met, 2 bad input.
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app(arguments, prog_name="niceness")
+    except (InputError, OSError, MemoryError) as error:
+        cause = "there is not enough memory: " * isinstance(error, MemoryError)
+        _say(f"error: {cause}{error}")
+        sys.exit(BAD_INPUT)
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            _say("interrupted")
+            os._exit(INTERRUPTED)  # a normal exit would wait for workers that may be compiling
+        raise
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    _say(f"warning: {message}")
+
+
+def _say(text: str) -> None:
+    print(f"niceness: {printable(text)}", file=sys.stderr, flush=True)

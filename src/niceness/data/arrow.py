@@ -1,0 +1,84 @@
+"""Arrow tables and columns as matrices. Null and ragged rows are refused, never skipped."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from niceness.data.errors import InputError
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or _is_fixed(kind)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    checks = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
+    return any(check(kind) for check in checks)
+
+
+def _is_fixed(kind: pa.DataType) -> bool:
+    return pa.types.is_fixed_size_list(getattr(kind, "storage_type", kind))
+
+
+def _numbers(values: Any) -> np.ndarray:
+    """Nulls become NaN, which the check of the finished matrix then locates."""
+    if values.null_count or pa.types.is_decimal(values.type):
+        values = values.cast(pa.float64(), safe=False)
+    return values.to_numpy(zero_copy_only=False)
+
+
+def list_matrix(chunks: Iterable[pa.Array], n_rows: int, name: str) -> np.ndarray:
+    """Stack a list column that arrives in pieces."""
+    matrix, start = np.empty((0, 0)), 0
+    for piece in filter(len, chunks):
+        chunk = getattr(piece, "storage", piece)
+        if not is_number(chunk.type.value_type):
+            raise InputError(f"{name} holds lists of {chunk.type.value_type}; pass numbers")
+        if chunk.null_count:
+            row = start + chunk.is_null().index(True).as_py()
+            raise InputError(f"{name} has no vector in row {row}; fill or remove that row")
+        lengths = chunk.value_lengths().to_numpy()
+        values = _numbers(chunk.flatten())
+        if not start:
+            matrix = np.empty((n_rows, lengths[0]), values.dtype)
+        width = matrix.shape[1]
+        if (odd := np.flatnonzero(lengths != width)).size:
+            raise ragged(name, start + odd[0], lengths[odd[0]], width)
+        if not np.can_cast(values.dtype, matrix.dtype):
+            matrix = matrix.astype(np.float64)
+        matrix[start : start + len(chunk)] = values.reshape(len(chunk), width)
+        start += len(chunk)
+    return matrix
+
+
+def ragged(name: str, row: int, length: int, width: int) -> InputError:
+    return InputError(
+        f"{name} has {length} values in row {row} but {width} in row 0; "
+        "every vector needs the same length"
+    )
+
+
+def table_matrix(table: pa.Table, name: str) -> np.ndarray:
+    """A table of number columns, or of one list column."""
+    if table.num_columns == 1 and is_list(table.schema.types[0]):
+        return list_matrix(table.column(0).chunks, table.num_rows, name)
+    for field in table.schema:
+        if not is_number(field.type):
+            raise InputError(
+                f"column {field.name!r} of {name} holds {field.type}, not numbers; "
+                "pass only the vector's columns"
+            )
+    return np.column_stack([_numbers(column) for column in table.columns])
+
+
+def stream_matrix(source: Any, name: str) -> np.ndarray:
+    """Anything that speaks Arrow's C interface."""
+    column = pa.chunked_array(source if hasattr(source, "__arrow_c_stream__") else [source])
+    if pa.types.is_struct(column.type):
+        table = pa.table(column.flatten(), names=[field.name for field in column.type])
+        return table_matrix(table, name)
+    if is_list(column.type):
+        return list_matrix(column.chunks, len(column), name)
+    return column.to_numpy()

@@ -1,0 +1,32 @@
+"""Walking a matrix a few rows at a time, so that temporaries stay small."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+BLOCK_VALUES = 2**20
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Cut `range(count)` into runs of at most `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def row_spans(matrix: np.ndarray) -> list[slice]:
+    return spans(matrix.shape[0], max(1, BLOCK_VALUES // matrix.shape[1]))
+
+
+def float_blocks(matrix: np.ndarray) -> Iterator[np.ndarray]:
+    """Float64 copies of successive rows, which the caller may overwrite."""
+    return (matrix[span].astype(np.float64) for span in row_spans(matrix))
+
+
+def map_blocks(function: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray) -> np.ndarray:
+    """Stack the results of a row-wise function."""
+    first, *rest = row_spans(matrix)
+    head = function(matrix[first])
+    result = np.empty((matrix.shape[0], *head.shape[1:]), head.dtype)
+    result[first] = head
+    for span in rest:
+        result[span] = function(matrix[span])
+    return result

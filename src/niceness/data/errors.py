@@ -1,0 +1,28 @@
+"""The one exception that bad input raises, and the phrases its messages share."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that cannot be used. The message names the cause and the remedy."""
+
+
+def listing(names: Iterable[object], most: int = 20) -> str:
+    """Join names for a one-line message.
+
+    >>> listing("abcd", most=2)
+    'a, b and 2 more'
+    """
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's complaint, short enough to quote."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]

@@ -1,0 +1,132 @@
+"""Whatever array-like a user holds, as a checked matrix. The user's object is never written to."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from niceness.data.blocks import map_blocks, row_spans
+from niceness.data.errors import InputError, first_line
+
+# The kernels read these in place. Other types are widened, without loss, to one of them.
+NATIVE_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
+LARGEST_VALUE = 1e300
+
+
+def check_vectors(source: Any, name: str) -> np.ndarray:
+    """A finite, read-only matrix with contiguous rows, of one of `NATIVE_TYPES`."""
+    matrix = _as_array(source, name)
+    if matrix.size == 0:
+        raise InputError(f"{name} is empty (shape {matrix.shape}); pass one vector per row")
+    if matrix.ndim != 2:
+        remedy = "reshape(-1, 1) for one column" if matrix.ndim == 1 else "reshape(len(X), -1)"
+        raise InputError(
+            f"{name} has shape {matrix.shape}, but needs two dimensions, one vector per row; "
+            f"pass a matrix, or use {remedy}"
+        )
+    matrix = _native(matrix, name)
+    if matrix.dtype.kind == "f":
+        _refuse_non_finite(matrix, name)
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
+
+
+def check_same_rows(n_rows: int, name: str, expected: int, expected_name: str) -> None:
+    if n_rows != expected:
+        raise InputError(
+            f"{name} has {n_rows:,} rows but {expected_name} has {expected:,}; "
+            "pass the same rows in the same order"
+        )
+
+
+def stored_bytes(source: Any, width: int) -> int:
+    """Bytes per vector. Wider values count as float32, which is what stores keep."""
+    return width * min(4, getattr(getattr(source, "dtype", None), "itemsize", 4))
+
+
+def plain_tensor(tensor: Any) -> np.ndarray:
+    """A PyTorch tensor, wherever it lives and whether or not it tracks gradients."""
+    tensor = tensor.detach().cpu()
+    narrow = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy lacks bfloat16
+    return (tensor.float() if narrow else tensor).numpy()
+
+
+def _as_array(source: Any, name: str) -> np.ndarray:
+    if isinstance(source, str | bytes | dict) or hasattr(source, "__fspath__") or source is None:
+        raise InputError(f"{name} must be an array of vectors, not {type(source).__name__}")
+    if hasattr(source, "tocsr"):
+        raise InputError(f"{name} is sparse; if it fits in memory, pass {name}.toarray()")
+    if np.ma.is_masked(source):
+        row = np.argwhere(source.mask)[0][0]
+        raise InputError(f"{name} has a masked value in row {row}; fill or remove that row")
+    if hasattr(source, "detach"):
+        return plain_tensor(source)
+    is_arrow = hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__")
+    if is_arrow and not hasattr(source, "iloc"):  # pandas would export its index as a column
+        from niceness.data.arrow import stream_matrix
+
+        return stream_matrix(source, name)
+    try:
+        array = np.asarray(source)
+    except ValueError:
+        return _stack_rows(source, name)
+    if array.dtype.kind in "OUS" and array.ndim in (1, 2) and array.size:
+        return _from_objects(np.asarray(source, dtype=object), source, name)
+    return array
+
+
+def _from_objects(cells: np.ndarray, source: Any, name: str) -> np.ndarray:
+    if cells.size == len(cells) and any(np.ndim(cell) for cell in cells.flat):
+        return _stack_rows(cells.ravel(), name)
+    for index, cell in np.ndenumerate(cells.reshape(len(cells), -1)):
+        if not isinstance(cell, numbers.Number | np.bool_) or isinstance(cell, complex):
+            row, column = index
+            title = repr(source.columns[column]) if hasattr(source, "columns") else column
+            raise InputError(
+                f"{name} has {cell!r:.40} in row {row}, column {title}; pass only numbers"
+            )
+    return cells.astype(np.float64)
+
+
+def _stack_rows(rows: Any, name: str) -> np.ndarray:
+    from niceness.data.arrow import ragged
+
+    for row, vector in enumerate(rows):
+        if not hasattr(vector, "__len__"):
+            raise InputError(f"{name} has no vector in row {row}; fill or remove that row")
+        if len(vector) != len(rows[0]):
+            raise ragged(name, row, len(vector), len(rows[0]))
+    try:
+        return _as_array(np.array(list(rows)), name)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{name} is not a matrix of numbers: {first_line(error)}") from None
+
+
+def _native(matrix: np.ndarray, name: str) -> np.ndarray:
+    if matrix.dtype.kind not in "biuf":
+        raise InputError(f"{name} holds {matrix.dtype} values; pass real numbers")
+    if matrix.dtype in NATIVE_TYPES and matrix.flags.c_contiguous and matrix.flags.aligned:
+        return matrix
+    if matrix.dtype.kind in "iu" and max(int(matrix.max()), -int(matrix.min())) > 2**53:
+        raise InputError(
+            f"{name} holds integers beyond 2**53, which float64 would round; subtract their offset"
+        )
+    target = next((t for t in NATIVE_TYPES if np.can_cast(matrix.dtype, t)), NATIVE_TYPES[-1])
+    return map_blocks(lambda block: block.astype(target), matrix)
+
+
+def _refuse_non_finite(matrix: np.ndarray, name: str) -> None:
+    limit = min(LARGEST_VALUE, float(np.finfo(matrix.dtype).max))
+    for span in row_spans(matrix):
+        block = matrix[span]
+        if not -limit <= block.min() <= block.max() <= limit:
+            row, column = np.argwhere(~(np.abs(block) <= limit))[0]
+            value = block[row, column]
+            found = "NaN or a missing value" if np.isnan(value) else f"{value:g}"
+            raise InputError(
+                f"{name} has {found} in row {span.start + row}, column {column}; "
+                "fix or remove that row"
+            )

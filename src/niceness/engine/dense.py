@@ -1,0 +1,180 @@
+"""Euclidean, cosine and dot spaces over a dense matrix, which is read in place."""
+
+import math
+
+import numpy as np
+
+from niceness.data.blocks import map_blocks
+from niceness.engine.jit import summing_kernel
+from niceness.engine.space import Block, Estimates, Space, Spread
+
+ROUNDING = 2.0**-24
+# The key of two parallel rows, once normalised, is no more than this, and counts as zero.
+PARALLEL = 2.0**-100
+# Covers that, and float32 underflow, where rounding is no longer relative.
+LEAST_SLACK = 2 * PARALLEL
+
+
+class DenseSpace(Space):
+    """Row `i` stands at `vectors[i] * scales[i]`.
+
+    Each operand ends in two extra columns, so that the product itself adds the squared lengths
+    and subtracts the slack: `[x, |x|^2 - slack, 1] . [-2y, 1, |y|^2 - slack]`.
+    """
+
+    def __init__(self, vectors: np.ndarray, metric: str) -> None:
+        self.vectors = vectors
+        self.n_rows, width = vectors.shape
+        self.is_distance = metric != "dot"
+        if metric == "cosine":
+            self.unit, self.zero = 1.0, PARALLEL
+            self.scales = map_blocks(_inverse_lengths, vectors)
+        else:
+            self.unit, self.zero = _power_of_two_unit(vectors, self.is_distance), 0.0
+            self.scales = np.full(self.n_rows, 1 / self.unit)
+        self.centre = self._centre() if self.is_distance else np.zeros(width)
+        # A product errs by at most one rounding of |x|^2 + |y|^2 per column. The 16 more cover
+        # the casts to float32, and the two extra columns, which enter the sum last.
+        self.slack_rate = (width + 16) * ROUNDING
+        self.likely_error = (4 + math.sqrt(width)) / (width + 16)
+        self.spread = self._spread()
+
+    def row_block(self, rows: np.ndarray) -> Block:
+        return self._block(rows, factor=1.0, length_column=-2)
+
+    def column_block(self, columns: np.ndarray) -> Block:
+        return self._block(columns, factor=-2.0 if self.is_distance else -1.0, length_column=-1)
+
+    def estimate(self, rows: Block, columns: Block, out: np.ndarray) -> Estimates:
+        np.matmul(rows.operand, columns.operand.T, out=out)
+        return Estimates(out, rows.slack, columns.slack)
+
+    def exact(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        keys = np.empty(len(first))
+        first, second = first.astype(np.int64, copy=False), second.astype(np.int64, copy=False)
+        if self.is_distance:
+            _squared_distances(self.vectors, self.scales, first, second, self.zero, keys)
+        else:
+            _negated_products(self.vectors, self.scales, first, second, keys)
+        return keys
+
+    def _block(self, rows: np.ndarray, factor: float, length_column: int) -> Block:
+        operand = np.empty((len(rows), len(self.centre) + 2), np.float32)
+        slack = np.empty(len(rows), np.float32)
+        placement = (self.scales, self.centre, factor)
+        lengths = (length_column, float(self.is_distance), self.slack_rate)
+        _fill_operand(self.vectors, rows, placement, lengths, operand, slack)
+        return Block(operand, slack)
+
+    def _centre(self) -> np.ndarray:
+        """A point amid the rows. It decides how many pairs are in doubt, never a result."""
+        step = max(1, self.n_rows // 128)
+        sample = self.vectors[::step] * self.scales[::step, None]
+        middle = np.median(sample, axis=0)
+        reach = np.abs(sample - middle).max(axis=1)
+        return middle + (sample - middle)[reach <= 4 * np.median(reach)].mean(axis=0)
+
+    def _spread(self) -> Spread:
+        origin = self.vectors[0] * self.scales[0]
+        total, squares = np.zeros_like(origin), np.empty(self.n_rows)
+        _sum_offsets(self.vectors, self.scales, origin, total, squares)
+        _sum_offsets(self.vectors, self.scales, origin + total / self.n_rows, total, squares)
+        return spread_about_mean(squares)
+
+
+def spread_about_mean(squares: np.ndarray) -> Spread:
+    """From each row's squared distance to the mean row."""
+    return Spread(
+        longest=2 * math.sqrt(squares.max()),
+        typical=math.sqrt(2 * np.median(squares)),
+        mean_square=2 * math.fsum(squares) / max(1, len(squares) - 1),
+    )
+
+
+def _inverse_lengths(block: np.ndarray) -> np.ndarray:
+    if block.dtype != np.float64:
+        return 1 / np.sqrt(np.square(block, dtype=np.float64).sum(axis=1))
+    peaks = np.ldexp(1.0, np.frexp(np.abs(block).max(axis=1))[1])  # squares could overflow
+    return 1 / np.sqrt(np.square(block / peaks[:, None]).sum(axis=1)) / peaks
+
+
+def _power_of_two_unit(vectors: np.ndarray, centred: bool) -> float:
+    """Dividing by it is exact, and keeps float32 squares in range whatever the data's unit."""
+    tops, bottoms = vectors.max(axis=0).astype(np.float64), vectors.min(axis=0).astype(np.float64)
+    peak = max(tops.max(), -bottoms.min())
+    size = max((tops - bottoms).max(), peak * 2.0**-500) if centred else peak
+    return math.ldexp(1.0, max(-1000, math.frexp(size)[1]))
+
+
+@summing_kernel
+def _fill_operand(
+    vectors: np.ndarray,
+    rows: np.ndarray,
+    placement: tuple[np.ndarray, np.ndarray, float],
+    lengths: tuple[int, float, float],
+    operand: np.ndarray,
+    slack: np.ndarray,
+) -> None:
+    """Writes `operand` and `slack`."""
+    scales, centre, factor = placement
+    length_column, length_weight, slack_rate = lengths
+    for r in range(len(rows)):
+        source, target, scale = vectors[rows[r]], operand[r], scales[rows[r]]
+        square = 0.0
+        for c in range(len(source)):
+            offset = source[c] * scale - centre[c]
+            target[c] = offset * factor
+            square += offset * offset
+        slack[r] = square * slack_rate + LEAST_SLACK
+        target[-1] = target[-2] = 1
+        target[length_column] = square * length_weight - slack[r]
+
+
+@summing_kernel
+def _sum_offsets(
+    vectors: np.ndarray,
+    scales: np.ndarray,
+    origin: np.ndarray,
+    total: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Adds the rows' offsets from `origin` to `total`, and writes their squared lengths."""
+    for r in range(len(vectors)):
+        source, scale, square = vectors[r], scales[r], 0.0
+        for c in range(len(source)):
+            offset = source[c] * scale - origin[c]
+            total[c] += offset
+            square += offset * offset
+        squares[r] = square
+
+
+@summing_kernel
+def _squared_distances(
+    vectors: np.ndarray,
+    scales: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    zero: float,
+    keys: np.ndarray,
+) -> None:
+    """Writes `keys`, from the differences, so that close rows lose no digits."""
+    for p in range(len(keys)):
+        x, y = vectors[first[p]], vectors[second[p]]
+        x_scale, y_scale, total = scales[first[p]], scales[second[p]], 0.0
+        for c in range(len(x)):
+            difference = x[c] * x_scale - y[c] * y_scale
+            total += difference * difference
+        keys[p] = total if total > zero else 0.0
+
+
+@summing_kernel
+def _negated_products(
+    vectors: np.ndarray, scales: np.ndarray, first: np.ndarray, second: np.ndarray, keys: np.ndarray
+) -> None:
+    """Writes `keys`."""
+    for p in range(len(keys)):
+        x, y = vectors[first[p]], vectors[second[p]]
+        x_scale, y_scale, total = scales[first[p]], scales[second[p]], 0.0
+        for c in range(len(x)):
+            total += (x[c] * x_scale) * (y[c] * y_scale)
+        keys[p] = -total

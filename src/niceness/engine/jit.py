@@ -1,0 +1,34 @@
+"""How every kernel is compiled."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba.extending
+
+Kernel = Callable[..., Any]
+
+
+def _compiler(**options: Any) -> Callable[[Kernel], Kernel]:
+    # Kernels allocate nothing, so Numba's reference counts (`_nrt`) would only make threads
+    # contend. NumPy's error model drops the zero checks that stop loops from vectorising.
+    options |= {"nogil": True, "_nrt": False, "error_model": "numpy"}
+
+    def decorate(function: Kernel) -> Kernel:
+        compiled = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # no folder is writable: compile in every process
+            compiled.enable_caching()
+        return compiled
+
+    return decorate
+
+
+kernel = _compiler()
+# Reordering lets a sum vectorise. Multiplies stay unfused, so that a*s - b*s is 0 when a == b.
+summing_kernel = _compiler(fastmath={"reassoc"})
+# For float32 estimates whose error bounds hold in any order, fused or not. NaN stays meaningful.
+estimating_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
+# A piece of a kernel; it takes the flags of its caller.
+inlined: Callable[[Kernel], Kernel] = numba.njit(inline="always")
+# An operation written as LLVM instructions; callers leave out its first argument.
+intrinsic: Callable[[Kernel], Kernel] = numba.extending.intrinsic

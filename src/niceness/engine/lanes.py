@@ -1,0 +1,133 @@
+"""Comparing many values at once into a bit mask, which LLVM will not derive from a plain loop.
+
+The vector types are LLVM's own, so it picks the instructions for whatever processor it runs on.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from niceness.engine.jit import inlined, intrinsic
+
+LANES = 64
+SHORT_LANES = 16
+
+
+def _vector(context: Any, builder: Any, kind: Any, value: Any, start: Any, lanes: int) -> Any:
+    """`lanes` values of a contiguous array from `start` on, or as many copies of a scalar."""
+    if isinstance(kind, types.Array):
+        first = builder.gep(context.make_array(kind)(context, builder, value).data, [start])
+        vector_type = ir.VectorType(context.get_data_type(kind.dtype), lanes)
+        return builder.load(builder.bitcast(first, vector_type.as_pointer()), align=1)
+    blank = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
+    single = builder.insert_element(blank, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(single, blank, ir.VectorType(ir.IntType(32), lanes)(None))
+
+
+def _comparison(operator: str, lanes: int) -> Any:
+    @intrinsic
+    def compare(_: Any, values: Any, start: Any, other: Any) -> Any:
+        arrays = [kind for kind in (values, other) if isinstance(kind, types.Array)]
+        if any(a.layout != "C" for a in arrays) or getattr(other, "dtype", other) != values.dtype:
+            return None
+
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            left = _vector(context, builder, values, arguments[0], arguments[1], lanes)
+            right = _vector(context, builder, other, arguments[2], arguments[1], lanes)
+            is_float = isinstance(values.dtype, types.Float)
+            test = builder.fcmp_ordered if is_float else builder.icmp_signed
+            mask = builder.bitcast(test(operator, left, right), ir.IntType(lanes))
+            return builder.zext(mask, ir.IntType(64)) if lanes < 64 else mask
+
+        return types.int64(values, types.int64, other), generate
+
+    return compare
+
+
+_below = _comparison("<", LANES)
+_differs = _comparison("!=", LANES)
+_few_below = _comparison("<", SHORT_LANES)
+
+
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    return types.int64(types.int64), lambda c, builder, s, a: builder.cttz(a[0], ir.IntType(1)(0))
+
+
+@intrinsic
+def _bit_count(_: Any, mask: Any) -> Any:
+    return types.int64(types.int64), lambda c, builder, s, a: builder.ctpop(a[0])
+
+
+@intrinsic
+def bits_of(_: Any, value: Any) -> Any:
+    return types.int32(types.float32), lambda c, builder, s, a: builder.bitcast(
+        a[0], ir.IntType(32)
+    )
+
+
+@intrinsic
+def float_of(_: Any, bits: Any) -> Any:
+    return types.float32(types.int32), lambda c, builder, s, a: builder.bitcast(
+        a[0], ir.FloatType()
+    )
+
+
+@inlined
+def below(values: np.ndarray, start: int, limit: float) -> int:
+    """Bit `b` says whether `values[start + b] < limit`."""
+    if start + LANES <= len(values):
+        return _below(values, start, limit)
+    mask = 0
+    for lane in range(len(values) - start):
+        mask |= int(values[start + lane] < limit) << lane
+    return mask
+
+
+@inlined
+def below_each(values: np.ndarray, start: int, limits: np.ndarray) -> int:
+    """Bit `b` says whether `values[start + b] < limits[start + b]`."""
+    if start + LANES <= len(values):
+        return _below(values, start, limits)
+    mask = 0
+    for lane in range(len(values) - start):
+        mask |= int(values[start + lane] < limits[start + lane]) << lane
+    return mask
+
+
+@inlined
+def differs(values: np.ndarray, start: int, value: int) -> int:
+    """Bit `b` says whether `values[start + b] != value`."""
+    if start + LANES <= len(values):
+        return _differs(values, start, value)
+    mask = 0
+    for lane in range(len(values) - start):
+        mask |= int(values[start + lane] != value) << lane
+    return mask
+
+
+@inlined
+def count_below(ascending: np.ndarray, value: float) -> int:
+    """How many entries are below `value`. The length must be a multiple of `SHORT_LANES`."""
+    first, last = 0, len(ascending) // SHORT_LANES - 1
+    while first < last:
+        middle = (first + last + 1) >> 1
+        if ascending[middle * SHORT_LANES] < value:
+            first = middle
+        else:
+            last = middle - 1
+    start = first * SHORT_LANES
+    return start + _bit_count(_few_below(ascending, start, value))
+
+
+@inlined
+def count_at_most(ascending: np.ndarray, value: float) -> int:
+    """A bisection with no branch to mispredict, for a non-empty array of any type."""
+    start, size = 0, len(ascending)
+    while size > 1:
+        half = size >> 1
+        start += half * (ascending[start + half - 1] <= value)
+        size -= half
+    return start + (ascending[start] <= value)

@@ -1,0 +1,133 @@
+"""Exact nearest neighbours with whole tie groups, from a shortlist or from a strip."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from niceness.engine.shortlist import Among, Candidates, Shortlist
+from niceness.engine.space import Space, float32_above, tie_end
+from niceness.engine.strips import RowValues, fold_strip, joined, map_strips
+from niceness.engine.tiles import Runner, Tile
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """Where listed rows stand among all rows, seen from a query."""
+
+    closer: np.ndarray  # how many rows are strictly closer
+    tied: np.ndarray  # how many are exactly as far, the row itself included
+
+    def __getitem__(self, index: object) -> "Ranks":
+        return Ranks(self.closer[index], self.tied[index])  # type: ignore[call-overload]
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    """A line per query, nearest first, padded with member -1 and an infinite key."""
+
+    members: np.ndarray
+    keys: np.ndarray
+    ranks: Ranks
+
+    def __getitem__(self, queries: np.ndarray | slice) -> "Neighbors":
+        return Neighbors(self.members[queries], self.keys[queries], self.ranks[queries])
+
+    def shares(self, k: int) -> np.ndarray:
+        """Each member's chance of being among the first `k` when ties fall at random."""
+        return np.clip((k - self.ranks.closer) / self.ranks.tied, 0, 1) * (self.members >= 0)
+
+    def first(self, k: int) -> "Neighbors":
+        """Only the members that have such a chance."""
+        kept = (self.ranks.closer < k) & (self.members >= 0)
+        width = max(1, kept.sum(axis=1).max(initial=0))
+        return Neighbors(
+            np.where(kept, self.members, -1)[:, :width],
+            np.where(kept, self.keys, np.inf)[:, :width],
+            self.ranks[:, :width],
+        )
+
+
+def shortlist_width(k: int) -> int:
+    """The spare places absorb rounding and small tie groups."""
+    return k + max(6, k // 2)
+
+
+def runs(begins: np.ndarray) -> Ranks:
+    """The start and length of the run that each place of a line lies in."""
+    width = begins.shape[1]
+    starts = np.flatnonzero(begins)
+    lengths = np.diff(starts, append=begins.size).astype(np.int32)
+    return Ranks(
+        np.repeat((starts % width).astype(np.int32), lengths).reshape(begins.shape),
+        np.repeat(lengths, lengths).reshape(begins.shape),
+    )
+
+
+def ordered(members: np.ndarray, keys: np.ndarray) -> Neighbors:
+    order = np.argsort(keys, axis=1)
+    keys = np.take_along_axis(keys, order, axis=1)
+    begins = np.ones(keys.shape, bool)
+    begins[:, 1:] = keys[:, 1:] > tie_end(keys[:, :-1])
+    return Neighbors(np.take_along_axis(members, order, axis=1), keys, runs(begins))
+
+
+def settle(space: Space, rows: np.ndarray, members: np.ndarray, limits: np.ndarray) -> Neighbors:
+    """The candidates that no unlisted row can precede or tie with. Their ranks are final."""
+    keys = space.keys_to(rows, members)
+    found = ordered(members, keys)
+    last_tied = np.take_along_axis(found.keys, found.ranks.closer + found.ranks.tied - 1, axis=1)
+    sure = tie_end(last_tied) < limits[:, None]
+    return Neighbors(
+        np.where(sure, found.members, -1), np.where(sure, found.keys, np.inf), found.ranks
+    )
+
+
+def nearest_in_strip(
+    strip: Tile, space: Space, k: int, among: Among = Among.ALL, labels: np.ndarray | None = None
+) -> Neighbors:
+    some = fold_strip(Shortlist(space, len(strip.rows), k, among, labels), strip).members
+    reach = float32_above(space.keys_to(strip.rows, some).max(axis=1))
+    possible = strip.estimates[space].low < reach[:, None]
+    if labels is not None:
+        possible &= (labels == labels[strip.rows, None]) == (among == Among.OWN_LABEL)
+    members = packed_columns(possible)
+    return ordered(members, space.keys_to(strip.rows, members)).first(k)
+
+
+def packed_columns(chosen: np.ndarray) -> np.ndarray:
+    """Each line's chosen columns, padded with -1."""
+    lines, columns = np.divmod(np.flatnonzero(chosen), chosen.shape[1])
+    counts = np.bincount(lines, minlength=len(chosen))
+    members = np.full((len(chosen), max(1, counts.max())), -1, np.int32)
+    members[np.arange(members.shape[1]) < counts[:, None]] = columns
+    return members
+
+
+def closest(
+    runner: Runner, shortlist: Shortlist, candidates: Candidates, queries: np.ndarray
+) -> RowValues:
+    """Each query's nearest eligible `member` (the first of a tie, -1 if none) and its `key`."""
+    # Only the lowest few can win, so the rest serve as a limit and need no exact key.
+    space = shortlist.space
+    best = np.take_along_axis(candidates.members, candidates.lows.argmin(axis=1)[:, None], axis=1)
+    rivals = candidates.lows < float32_above(space.keys_to(queries, best))
+    members = np.where(rivals, candidates.members, -1)
+    found = _first_of_tie(settle(space, queries, members, candidates.limits).first(1))
+    unsure = (found["member"] < 0) & np.isfinite(candidates.limits)
+    if unsure.any():
+        visit = partial(_closest_in_strip, shortlist)
+        mended = joined(map_strips(runner, [space], queries[unsure], visit, "Settling ties"))
+        for name, values in mended.items():
+            found[name][unsure] = values
+    return found
+
+
+def _closest_in_strip(shortlist: Shortlist, strip: Tile) -> RowValues:
+    found = nearest_in_strip(strip, shortlist.space, 1, shortlist.among, shortlist.labels)
+    return _first_of_tie(found)
+
+
+def _first_of_tie(found: Neighbors) -> RowValues:
+    members = np.where(found.members >= 0, found.members, found.members[:, :1])
+    return {"member": members.min(axis=1), "key": found.keys[:, 0].copy()}

@@ -1,0 +1,172 @@
+"""The reduction that counts and sums over pairs, by their distances in two spaces."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import float32, int32
+
+from niceness.engine.grid import STEPS_PER_DOUBLING, Grid
+from niceness.engine.pair_kernels import Axis, classify_exactly, classify_tile
+from niceness.engine.space import Space
+from niceness.engine.tiles import Tile
+
+# A key goes to float64 when its likely error is above this share of it.
+CLOSE_PAIR_ERROR = 1e-4
+# A squared ratio is measured exactly unless it is within this share of the record, or below it.
+RECORD_MARGIN = 8e-6
+# The kernel unrolls its factors. Padding them to a multiple of this spares most recompilation.
+FACTOR_GROUP = 4
+
+
+@dataclass
+class _Totals:
+    cells: np.ndarray  # after a first entry that swallows the doubtful pairs
+    sums: np.ndarray
+    records: np.ndarray  # the largest original/reduced and reduced/original key ratios
+
+
+@dataclass(frozen=True)
+class PairCounts:
+    """Histograms over bins, the last axis. A pair in bin `b` is closer than radius `b` and up."""
+
+    original: np.ndarray  # [labels differ, bin]
+    reduced: np.ndarray
+    shrunk: np.ndarray  # [factor, reduced bin]
+    stretched: np.ndarray  # [factor, original bin]
+
+
+@dataclass(frozen=True)
+class PairSummary:
+    counts: PairCounts
+    joint: np.ndarray  # [original bin, reduced bin]
+    sums: np.ndarray  # a line per query; `pair_kernels` names the columns
+    root_means: tuple[float, float]  # what the sums subtract
+    original_weight: float  # brings the original's distances to the unit of the gaps
+    contraction: float  # NaN when every pair is 0 / 0
+    expansion: float
+
+
+class PairTally:
+    """To tally one space alone, pass it twice."""
+
+    def __init__(
+        self,
+        spaces: tuple[Space, Space],
+        n_queries: int,
+        grid: Grid,
+        factors: np.ndarray,
+        scale: float,
+        labels: np.ndarray | None,
+    ) -> None:
+        self.spaces, self.n_queries, self.grid, self.factors = spaces, n_queries, grid, factors
+        self.labels = np.zeros(spaces[0].n_rows, int32) if labels is None else labels
+        self.units = (spaces[0].unit, spaces[1].unit * scale)
+        self.weights = [unit / max(self.units) for unit in self.units]
+        self.root_means = tuple(math.sqrt(space.spread.mean_square) for space in spaces)
+        bins = len(grid.radii) + 1
+        self.shape = (2 * len(factors) + 1, 2, bins, bins)
+        with np.errstate(over="ignore"):
+            # A radius too small to square must still exceed a distance of zero.
+            self.edges = [np.maximum((grid.radii / unit) ** 2, 5e-324) for unit in self.units]
+            self.listed = [
+                e[: 0 if grid.is_geometric else None].astype(float32) for e in self.edges
+            ]
+        self.axes = [self._axis(side) for side in (0, 1)]
+        padding = [np.inf] * (-len(factors) % FACTOR_GROUP)
+        self.log_factors = tuple(float32(log) for log in [*(2 * np.log2(factors)), *padding])
+        self.first_records = self._first_records()
+
+    def start(self) -> _Totals:
+        cells = np.zeros(1 + math.prod(self.shape), np.int64)
+        return _Totals(cells, np.zeros((self.n_queries, 6)), self.first_records.copy())
+
+    def absorb(self, totals: _Totals, tile: Tile) -> None:
+        height, width = tile.estimates[self.spaces[0]].low.shape
+        sides = [
+            (found.low, found.row_slack, found.column_slack, axis, listed)
+            for space, axis, listed in zip(self.spaces, self.axes, self.listed, strict=True)
+            for found in [tile.estimates[space]]
+        ]
+        sums = totals.sums[tile.first_query :][:height]
+        doubts = np.empty((2, height * width), int32)
+        count = classify_tile(
+            *sides,
+            (self.labels[tile.rows], self.labels[tile.first_column :][:width].copy()),
+            (int32(self.shape[-1]), int32(len(self.factors))),
+            self._ratio_limits(totals.records),
+            self.log_factors,
+            not tile.mirrored,
+            (np.zeros(width, int32), np.empty(width, int32), doubts),
+            (totals.cells, sums),
+        )
+        lines, columns = doubts[:, :count]
+        first, second = tile.rows[lines], columns + tile.first_column
+        keys = self._keys(first, second)
+        cells = np.empty(count, np.int64)
+        exact = zip(keys, self.edges, self.root_means, self.weights, strict=True)
+        differ = self.labels[first] != self.labels[second]
+        classify_exactly(*exact, differ, self.factors**2, lines, cells, sums)
+        np.add.at(totals.cells, cells + 1, 1)
+        np.fmax(totals.records, _records(*keys), out=totals.records)
+
+    def merge(self, left: _Totals, right: _Totals) -> _Totals:
+        left.cells += right.cells
+        return _Totals(left.cells, left.sums + right.sums, np.fmax(left.records, right.records))
+
+    def summary(self, totals: _Totals) -> PairSummary:
+        cells = totals.cells[1:].reshape(self.shape)
+        by_original, by_reduced = cells.sum(axis=3), cells.sum(axis=2)
+        n_factors = len(self.factors)
+        counts = PairCounts(
+            original=by_original.sum(axis=0),
+            reduced=by_reduced.sum(axis=0),
+            shrunk=by_reduced[:n_factors:-1].sum(axis=1).cumsum(axis=0)[::-1],
+            stretched=by_original[:n_factors].sum(axis=1).cumsum(axis=0)[::-1],
+        )
+        most_shrunk, most_stretched = (math.sqrt(record) for record in totals.records)
+        return PairSummary(
+            counts,
+            cells.sum(axis=(0, 1)),
+            totals.sums,
+            (self.root_means[0], self.root_means[1]),
+            self.weights[0],
+            contraction=most_shrunk * self.units[0] / self.units[1],
+            expansion=most_stretched * self.units[1] / self.units[0],
+        )
+
+    def _keys(self, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        original, reduced = self.spaces
+        keys = original.exact(first, second)
+        return keys, keys if reduced is original else reduced.exact(first, second)
+
+    def _axis(self, side: int) -> Axis:
+        step = STEPS_PER_DOUBLING / 2 if self.grid.is_geometric else 0
+        log_first_key = 2 * (math.log2(self.grid.radii[0]) - math.log2(self.units[side]))
+        likely_error = self.spaces[side].likely_error
+        return Axis(
+            step=float32(step),
+            offset=float32(1 - step * log_first_key if step else 0.5),
+            least_key=float32(max(20, likely_error / CLOSE_PAIR_ERROR)),
+            likely_error=float32(likely_error),
+            root_mean=float32(self.root_means[side]),
+            weight=float32(self.weights[side]),
+        )
+
+    def _first_records(self) -> np.ndarray:
+        """Without a head start, every pair of a worker's first tile would be a possible record."""
+        if self.spaces[0] is self.spaces[1]:
+            return np.full(2, np.inf)
+        n_rows = self.spaces[0].n_rows
+        rows = np.arange(n_rows - 1)[:: max(1, n_rows // 2000)]
+        return _records(*self._keys(rows, rows + 1))
+
+    def _ratio_limits(self, records: np.ndarray) -> tuple[float32, ...]:
+        limits = np.nan_to_num(records).clip(max=1e30) * (1 + RECORD_MARGIN)
+        log_unit_ratio = 2 * (math.log2(self.units[0]) - math.log2(self.units[1]))
+        return (float32(log_unit_ratio), *limits.astype(float32))
+
+
+def _records(original: np.ndarray, reduced: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return np.fmax.reduce([original / reduced, reduced / original], axis=1, initial=np.nan)

@@ -1,0 +1,27 @@
+"""Where long work says how far it has come. Nothing listens unless a caller asks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[str, float], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def announce(stage: str, share_done: float = 0.0) -> None:
+    if listener := _listener.get():
+        listener(stage, share_done)
+
+
+def has_listener() -> bool:
+    return _listener.get() is not None
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

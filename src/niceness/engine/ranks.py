@@ -1,0 +1,133 @@
+"""The reduction that ranks known keys by counting smaller ones. Nothing long is sorted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from niceness.engine.jit import inlined, kernel
+from niceness.engine.lanes import (
+    LANES,
+    SHORT_LANES,
+    below,
+    below_each,
+    count_at_most,
+    count_below,
+    lowest_bit,
+)
+from niceness.engine.neighbors import Ranks
+from niceness.engine.space import TIE, Space, float32_above
+from niceness.engine.tiles import Tile
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Running sums along each query's line give the counts for its targets, in ascending order."""
+
+    closer: np.ndarray
+    tied: np.ndarray
+
+
+class RankCount:
+    """Counts the rows closer than, and tied with, each target key. Infinite targets are padding."""
+
+    def __init__(self, space: Space, targets: np.ndarray) -> None:
+        self.spaces = (space,)
+        self.order = np.argsort(targets, axis=1).astype(np.int32)
+        n_queries, width = targets.shape
+        # At least one infinite target ends each line, so every search lands inside it.
+        self.targets = np.full((n_queries, (width // SHORT_LANES + 1) * SHORT_LANES), np.inf)
+        self.targets[:, :width] = np.take_along_axis(targets, self.order, axis=1)
+        self.rounded = self.targets.astype(np.float32)
+        farthest = targets.max(axis=1, where=np.isfinite(targets), initial=-np.inf)
+        self.limits = float32_above(farthest)
+
+    def start(self) -> Marks:
+        return Marks(np.zeros(self.targets.shape, np.int32), np.zeros(self.targets.shape, np.int32))
+
+    def absorb(self, totals: Marks, tile: Tile) -> None:
+        (space,) = self.spaces
+        found = tile.estimates[space]
+        doubts = np.empty((2, found.low.size * (1 + tile.mirrored)), np.int32)
+        count = _mark_estimates(
+            (found.low, found.row_slack, found.column_slack),
+            (tile.first_query, tile.first_column, tile.mirrored),
+            self.rounded,
+            self.limits,
+            totals.closer,
+            doubts,
+        )
+        if count:
+            queries, others = doubts[:, :count]
+            rows = queries if tile.mirrored else tile.rows[queries - tile.first_query]
+            keys = space.exact(rows, others)
+            _mark_exact(queries, keys, self.targets, totals.closer, totals.tied)
+
+    def merge(self, left: Marks, right: Marks) -> Marks:
+        return Marks(left.closer + right.closer, left.tied + right.tied)
+
+    def ranks(self, totals: Marks) -> Ranks:
+        """In the order that the targets were given."""
+        ranks = Ranks(np.empty_like(self.order), np.empty_like(self.order))
+        for marks, counts in ((totals.closer, ranks.closer), (totals.tied, ranks.tied)):
+            sums = marks[:, : self.order.shape[1]].cumsum(axis=1, dtype=np.int32)
+            np.put_along_axis(counts, self.order, sums, axis=1)
+        return ranks
+
+
+@inlined
+def _mark(targets: np.ndarray, marks: np.ndarray, low: float, high: float) -> bool:
+    """Counts a key that certainly lies between two targets."""
+    place = count_below(targets, low)
+    sure = high < targets[place]
+    marks[place] += sure
+    return sure
+
+
+@kernel
+def _mark_estimates(
+    estimates: tuple[np.ndarray, np.ndarray, np.ndarray],
+    position: tuple[int, int, bool],
+    targets: np.ndarray,
+    limits: np.ndarray,
+    marks: np.ndarray,
+    doubts: np.ndarray,
+) -> int:
+    """Adds to `marks`, lists the (query, row) pairs in doubt, and returns how many those are."""
+    low, row_slack, column_slack = estimates
+    first_query, first_column, mirrored = position
+    column_limits = limits[first_column:]
+    count = 0
+    for r in range(len(low)):
+        line, query = low[r], first_query + r
+        for start in range(0, len(line), LANES):
+            for_row = below(line, start, limits[query])
+            for_columns = below_each(line, start, column_limits) if mirrored else 0
+            while for_row:
+                c = start + lowest_bit(for_row)
+                for_row &= for_row - 1
+                high = line[c] + np.float32(2) * (row_slack[r] + column_slack[c])
+                if not _mark(targets[query], marks[query], line[c], high):
+                    doubts[0, count], doubts[1, count] = query, first_column + c
+                    count += 1
+            while for_columns:
+                c = start + lowest_bit(for_columns)
+                for_columns &= for_columns - 1
+                high = line[c] + np.float32(2) * (row_slack[r] + column_slack[c])
+                if not _mark(targets[first_column + c], marks[first_column + c], line[c], high):
+                    doubts[0, count], doubts[1, count] = first_column + c, query
+                    count += 1
+    return count
+
+
+@kernel
+def _mark_exact(
+    queries: np.ndarray, keys: np.ndarray, targets: np.ndarray, closer: np.ndarray, tied: np.ndarray
+) -> None:
+    """Adds to `closer` and `tied`."""
+    for p in range(len(keys)):
+        query, margin = queries[p], abs(keys[p]) * TIE
+        first_tied = count_at_most(targets[query], np.nextafter(keys[p] - margin, -np.inf))
+        first_farther = count_at_most(targets[query], keys[p] + margin)
+        closer[query, first_farther] += 1
+        tied[query, first_tied] += 1
+        tied[query, first_farther] -= 1

@@ -1,0 +1,82 @@
+"""What the engine asks of a set of rows and a way to compare them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+# Keys this close, relative to their size, are tied. Equal distances summed in another order, or
+# expressed in another unit, differ by a few float64 roundings; this allows 128.
+TIE = 2.0**-45
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows, ready to be one side of a tile."""
+
+    operand: Any
+    slack: np.ndarray
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Float32 keys of rows against columns.
+
+    The exact key of `(r, c)` lies between `low[r, c]` and
+    `low[r, c] + 2 * (row_slack[r] + column_slack[c])`. A row against itself is NaN.
+    """
+
+    low: np.ndarray
+    row_slack: np.ndarray
+    column_slack: np.ndarray
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The size of a space's distances, in its own unit. Row order plays no part."""
+
+    longest: float  # no distance exceeds it
+    typical: float  # a few far rows do not move it
+    mean_square: float  # over all pairs
+
+
+class Space:
+    n_rows: int
+    is_distance: bool  # otherwise keys give only an order
+    unit: float  # a distance is `unit * sqrt(key)`
+    spread: Spread
+    likely_error: float  # the share of the slack that rounding reaches in practice
+
+    def row_block(self, rows: np.ndarray) -> Block:
+        raise NotImplementedError
+
+    def column_block(self, columns: np.ndarray) -> Block:
+        raise NotImplementedError
+
+    def estimate(self, rows: Block, columns: Block, out: np.ndarray) -> Estimates:
+        """Fill `out` with lower bounds on the keys."""
+        raise NotImplementedError
+
+    def exact(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The float64 keys of the listed pairs."""
+        raise NotImplementedError
+
+    def distances(self, keys: np.ndarray) -> np.ndarray:
+        return self.unit * np.sqrt(keys)
+
+    def keys_to(self, rows: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """Exact keys from each row to its line of `members`; infinite where that holds -1."""
+        listed = members >= 0
+        keys = np.full(members.shape, np.inf)
+        keys[listed] = self.exact(np.repeat(rows, listed.sum(axis=1)), members[listed])
+        return keys
+
+
+def tie_end(keys: np.ndarray) -> np.ndarray:
+    """The largest key that still ties with each."""
+    return keys * np.where(keys < 0, 1 - TIE, 1 + TIE)
+
+
+def float32_above(keys: np.ndarray) -> np.ndarray:
+    """Limits for float32 estimates: whatever may tie with a key is strictly below its limit."""
+    return np.nextafter(tie_end(keys).astype(np.float32), np.float32(np.inf))

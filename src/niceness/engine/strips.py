@@ -1,0 +1,70 @@
+"""Whole distance vectors for a few rows at a time, for what fixed-size totals cannot settle."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from niceness.data.blocks import spans
+from niceness.engine.space import Estimates, Space
+from niceness.engine.tiles import Reduction, Runner, Tile
+
+RowValues = dict[str, np.ndarray]
+
+# Tall strips keep the product efficient. They are visited in slices, because in a collapsed space
+# every row of the data is a neighbour, and a visitor holds several arrays of that size.
+PRODUCT_PAIRS = 2**23
+VISIT_PAIRS = 2**20
+
+
+def map_strips(
+    runner: Runner,
+    spaces: Sequence[Space],
+    rows: np.ndarray,
+    visit: Callable[[Tile], Any],
+    stage: str,
+) -> list[Any]:
+    """What `visit` returns for successive strips of `rows`, each a tile that spans all columns."""
+    height = min(runner.tile, 256, max(16, PRODUCT_PAIRS // spaces[0].n_rows))
+    batches = [rows[span] for span in spans(len(rows), height)]
+    visited = runner.executor.map(partial(_visit_all, spaces, visit), batches, stage)
+    return [result for results in visited for result in results]
+
+
+def fold_strip(reduction: Reduction, strip: Tile) -> Any:
+    totals = reduction.start()
+    reduction.absorb(totals, strip)
+    return totals
+
+
+def joined(parts: Sequence[RowValues]) -> RowValues:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _visit_all(
+    spaces: Sequence[Space], visit: Callable[[Tile], Any], rows: np.ndarray
+) -> list[Any]:
+    return [visit(strip) for strip in _strips(spaces, rows)]
+
+
+def _strips(spaces: Sequence[Space], rows: np.ndarray) -> Iterator[Tile]:
+    whole = {space: _whole_rows(space, rows) for space in spaces}
+    for span in spans(len(rows), max(1, VISIT_PAIRS // spaces[0].n_rows)):
+        estimates = {
+            space: Estimates(found.low[span], found.row_slack[span], found.column_slack)
+            for space, found in whole.items()
+        }
+        yield Tile(rows[span], 0, 0, False, estimates)
+
+
+def _whole_rows(space: Space, rows: np.ndarray) -> Estimates:
+    low = np.empty((len(rows), space.n_rows), np.float32)
+    block = space.row_block(rows)
+    pieces = [
+        space.estimate(block, space.column_block(np.arange(span.start, span.stop)), low[:, span])
+        for span in spans(space.n_rows, 1024)
+    ]
+    low[np.arange(len(rows)), rows] = np.nan
+    row_slack = np.max([piece.row_slack for piece in pieces], axis=0)
+    return Estimates(low, row_slack, np.concatenate([piece.column_slack for piece in pieces]))

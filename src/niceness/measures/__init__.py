@@ -1,0 +1,1 @@
+"""From the engine's totals to scores and curves, one family a file."""

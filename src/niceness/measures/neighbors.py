@@ -1,0 +1,66 @@
+"""Recall, trustworthiness and continuity.
+
+Ties in the original are forgiven, and ties in the reduced space are averaged over all orders. So
+the identity scores 1 even with repeated rows, and a collapse scores what chance would.
+"""
+
+import numpy as np
+
+from niceness.engine.neighbors import Neighbors, Ranks, runs
+from niceness.engine.strips import RowValues
+from niceness.engine.survey import Crossing
+
+
+def undefined_scores(n_rows: int, k: int) -> dict[str, str]:
+    if 2 * k < n_rows:
+        return {}
+    largest = (n_rows - 1) // 2
+    remedy = f"the largest k for {n_rows} rows is {largest}" if largest else "it needs 3 rows"
+    return dict.fromkeys(("trustworthiness", "continuity"), f"k={k} is not below n/2; {remedy}")
+
+
+def neighbor_rows(near: Neighbors, crossing: Crossing, n_rows: int, k: int) -> RowValues:
+    kept = crossing.reduced.shares(k) * (crossing.reduced_in_original.closer < k)
+    rows = {"recall": kept.sum(axis=1).clip(max=k) / k}
+    if not undefined_scores(n_rows, k):
+        weight = rank_weight(n_rows, k)
+        rows["trustworthiness"] = 1 - weight * intrusions(crossing, k).sum(axis=1)
+        rows["continuity"] = 1 - weight * losses(near, crossing, k).sum(axis=1)
+    return rows
+
+
+def rank_weight(n_rows: int, k: int) -> float:
+    """One over the worst penalty that a row can have."""
+    return 2 / (k * (2 * n_rows - 3 * k - 1))
+
+
+def intrusions(crossing: Crossing, k: int) -> np.ndarray:
+    """How far beyond rank `k` each reduced neighbour stood in the original."""
+    return crossing.reduced.shares(k) * np.maximum(crossing.reduced_in_original.closer + 1 - k, 0)
+
+
+def losses(near: Neighbors, crossing: Crossing, k: int) -> np.ndarray:
+    """How far beyond rank `k` each original neighbour is expected to stand once reduced."""
+    ahead, level = rivals(near, crossing.original_in_reduced)
+    penalties = (_triangle(ahead + level + 1 - k) - _triangle(ahead - k)) / (level + 1)
+    return near.shares(k) * penalties
+
+
+def rivals(near: Neighbors, ranks: Ranks) -> tuple[np.ndarray, np.ndarray]:
+    """The rows ahead of, and level with, each neighbour once reduced, less its original ties."""
+    ahead, level = ranks.closer.astype(np.int64), ranks.tied.astype(np.int64) - 1
+    lines = np.flatnonzero(((near.ranks.tied > 1) & (near.members >= 0)).any(axis=1))
+    if lines.size:
+        # Sort by tie group, then by reduced rank. Padding sorts last, so it moves nothing.
+        groups = near.ranks.closer[lines].astype(np.int64)
+        codes = np.where(near.members[lines] >= 0, groups << 32 | ahead[lines], 2**62)
+        order = np.argsort(codes, axis=1)
+        alike = runs(np.diff(np.take_along_axis(codes, order, axis=1), prepend=-1) != 0)
+        ahead[lines[:, None], order] -= alike.closer - groups
+        level[lines[:, None], order] -= alike.tied - 1
+    return ahead.clip(min=0), level.clip(min=0)
+
+
+def _triangle(top: np.ndarray) -> np.ndarray:
+    top = top.clip(min=0)
+    return top * (top + 1) / 2

@@ -1,0 +1,30 @@
+"""Everything that is scored from a row's neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from niceness.engine.strips import RowValues
+from niceness.engine.survey import Neighborhoods
+from niceness.measures.labels import label_rows
+from niceness.measures.neighbors import neighbor_rows
+
+
+@dataclass(frozen=True)
+class RowScorer:
+    """A space's own values are named `original.*` or `reduced.*`."""
+
+    n_rows: int
+    k: int
+    labels: np.ndarray | None
+
+    def __call__(self, found: Neighborhoods) -> RowValues:
+        values, sides = {}, {"original": found.original}
+        if found.crossing:
+            values = neighbor_rows(found.original, found.crossing, self.n_rows, self.k)
+            sides["reduced"] = found.crossing.reduced
+        if self.labels is not None:
+            for side, near in sides.items():
+                scored = label_rows(near, found.rows, self.labels, self.k)
+                values |= {f"{side}.{name}": column for name, column in scored.items()}
+        return values

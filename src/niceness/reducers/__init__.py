@@ -1,0 +1,1 @@
+"""Specs such as `pca:50+int8`, as scikit-learn transformers."""

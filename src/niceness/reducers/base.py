@@ -1,0 +1,60 @@
+"""What all reducers share."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from niceness.data.blocks import map_blocks
+from niceness.data.errors import InputError
+from niceness.data.vectors import NATIVE_TYPES
+
+_ACCEPTED = NATIVE_TYPES[::-1]  # scikit-learn converts anything else to the first, float64
+
+
+class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Maps vectors to what a store would give back: float64 for float64, otherwise float32."""
+
+    bits_per_value = 32
+    _n_features_out: int
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        vectors = validate_data(self, X, dtype=_ACCEPTED)
+        self._n_features_out = self._learn(vectors)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        vectors = validate_data(self, X, dtype=_ACCEPTED, reset=False)
+        self._inspect(vectors)
+        kind = np.result_type(vectors.dtype, np.float32)
+        return map_blocks(lambda block: self._reduce(block).astype(kind), vectors)
+
+    @property
+    def bytes_per_vector_(self) -> int:
+        return -(-self._n_features_out * self.bits_per_value // 8)
+
+    def _learn(self, vectors: np.ndarray) -> int:
+        """Fit, and return the number of output columns."""
+        raise NotImplementedError
+
+    def _inspect(self, vectors: np.ndarray) -> None:
+        """Refuse, or warn of, values that `_reduce` cannot keep."""
+
+    def _reduce(self, block: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def refuse_more_than(most: int, wanted: int, family: str, vectors: np.ndarray) -> None:
+    if wanted > most:
+        n_rows, width = vectors.shape
+        raise InputError(
+            f"{family}:{wanted} asks for more than the data can give (n_samples={n_rows}, "
+            f"n_features={width}); use {family}:{most} or fewer"
+        )

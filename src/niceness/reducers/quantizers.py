@@ -1,0 +1,73 @@
+"""Reducers that keep every column, with fewer bits."""
+
+import warnings
+
+import numpy as np
+
+from niceness.data.blocks import float_blocks, row_spans
+from niceness.data.errors import InputError
+from niceness.reducers.base import Reducer
+
+FLOAT16_OVERFLOW = 65520.0  # the least value that rounds to infinity
+
+
+class Float16(Reducer):
+    bits_per_value = 16
+
+    def _learn(self, vectors: np.ndarray) -> int:
+        return vectors.shape[1]
+
+    def _inspect(self, vectors: np.ndarray) -> None:
+        if max(float(vectors.max()), -float(vectors.min())) >= FLOAT16_OVERFLOW:
+            row, column = np.argwhere(np.abs(vectors) >= FLOAT16_OVERFLOW)[0]
+            raise InputError(
+                f"float16 cannot hold {vectors[row, column]:g} in row {row}, column {column} "
+                "(its largest value is 65504); standardize the data, or use int8"
+            )
+
+    def _reduce(self, block: np.ndarray) -> np.ndarray:
+        return block.astype(np.float16)
+
+
+class ScalarQuantizer(Reducer):
+    """Evenly spaced levels over each column's range. Values outside it saturate, with a warning."""
+
+    def __init__(self, bits: int = 8) -> None:
+        self.bits = bits
+
+    @property
+    def bits_per_value(self) -> int:  # type: ignore[override]
+        return self.bits
+
+    def _learn(self, vectors: np.ndarray) -> int:
+        self.low_ = vectors.min(axis=0).astype(np.float64)
+        self.high_ = vectors.max(axis=0).astype(np.float64)
+        return vectors.shape[1]
+
+    def _inspect(self, vectors: np.ndarray) -> None:
+        blocks = (vectors[span] for span in row_spans(vectors))
+        clipped = sum(np.count_nonzero((b < self.low_) | (b > self.high_)) for b in blocks)
+        if clipped:
+            warnings.warn(
+                f"int{self.bits} clipped {clipped:,} of {vectors.size:,} values that lie outside "
+                "the range it was fitted on",
+                stacklevel=2,
+            )
+
+    def _reduce(self, block: np.ndarray) -> np.ndarray:
+        top, widths = 2**self.bits - 1, self.high_ - self.low_
+        places = (block - self.low_) / np.where(widths > 0, widths, 1)
+        return self.low_ + np.rint(places * top).clip(0, top) * (widths / top)
+
+
+class Binary(Reducer):
+    """Whether each value is above zero, decoded to plus or minus the mean magnitude."""
+
+    bits_per_value = 1
+
+    def _learn(self, vectors: np.ndarray) -> int:
+        self.magnitude_ = sum(np.abs(b).sum() for b in float_blocks(vectors)) / vectors.size
+        return vectors.shape[1]
+
+    def _reduce(self, block: np.ndarray) -> np.ndarray:
+        return np.where(block > 0, self.magnitude_, -self.magnitude_)

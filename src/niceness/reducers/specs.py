@@ -1,0 +1,91 @@
+"""From a spec to its transformer. A new reducer needs one line in `FAMILIES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.pipeline import make_pipeline
+
+from niceness.data.arguments import seed_from
+from niceness.data.errors import InputError
+from niceness.engine.metrics import check_metric
+from niceness.reducers.base import Reducer
+from niceness.reducers.pca import Pca
+from niceness.reducers.projections import RandomProjection, Truncation
+from niceness.reducers.quantizers import Binary, Float16, ScalarQuantizer
+
+
+@dataclass(frozen=True)
+class Request:
+    """One step of a spec: the text after its colon, and the settings it runs under."""
+
+    argument: str
+    metric: str
+    seed: int
+
+    def count(self) -> int:
+        if (count := int(self.argument)) < 1:
+            raise ValueError(count)
+        return count
+
+    def count_or_share(self) -> int | float:
+        if self.argument.isdecimal():
+            return self.count()
+        if not 0 < (share := float(self.argument)) < 1:
+            raise ValueError(share)
+        return share
+
+
+@dataclass(frozen=True)
+class Family:
+    usage: str
+    build: Callable[[Request], Reducer]
+
+
+FAMILIES = {
+    "pca": Family("pca:N, pca:FRACTION", lambda r: Pca(r.count_or_share(), r.metric != "dot")),
+    "random": Family("random:N", lambda r: RandomProjection(r.count(), r.seed)),
+    "truncate": Family("truncate:N", lambda r: Truncation(r.count())),
+    "float16": Family("float16", lambda r: Float16()),
+    "int8": Family("int8", lambda r: ScalarQuantizer(8)),
+    "int4": Family("int4", lambda r: ScalarQuantizer(4)),
+    "binary": Family("binary", lambda r: Binary()),
+}
+
+
+def reducer(spec: str, *, metric: str = "euclidean", random_state: Any = 0) -> Any:
+    """The unfitted scikit-learn transformer that a spec names; a `Pipeline` if it has a `+`.
+
+    `transform` returns the values that a store would decode, so that distances can be measured on
+    them. Under `metric="dot"`, PCA keeps the mean.
+
+    >>> reducer("truncate:1+binary").fit_transform([[3.0, 9.0], [-1.0, 9.0]])
+    array([[ 2.],
+           [-2.]])
+    """
+    if not isinstance(spec, str):
+        raise InputError(f"a spec is text such as 'pca:50', not {type(spec).__name__}")
+    metric, seed = check_metric(metric), seed_from(random_state)
+    steps = [_step(text.strip(), metric, seed) for text in spec.split("+")]
+    return steps[0] if len(steps) == 1 else make_pipeline(*steps)
+
+
+def _step(text: str, metric: str, seed: int) -> Reducer:
+    name, colon, argument = (part.strip() for part in text.partition(":"))
+    family = FAMILIES.get(name.lower())
+    if family is None:
+        choices = ", ".join(family.usage for family in FAMILIES.values())
+        raise InputError(f"unknown spec {text!r}; choose from {choices}, chained with +")
+    if ":" not in family.usage:
+        if colon:
+            raise InputError(f"{name} takes no size, so {text!r} is no spec; write {family.usage}")
+        return family.build(Request("", metric, seed))
+    try:
+        return family.build(Request(argument, metric, seed))
+    except ValueError:
+        ranges = "N is a whole number from 1" + (
+            " and FRACTION lies between 0 and 1" if "FRACTION" in family.usage else ""
+        )
+        raise InputError(
+            f"cannot read the spec {text!r}; write {family.usage} ({ranges})"
+        ) from None

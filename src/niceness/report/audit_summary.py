@@ -1,0 +1,96 @@
+"""The table and the plain sentences for one audit or several."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from niceness.data.errors import listing
+from niceness.measures.catalog import SCORES
+from niceness.report.summary import Summary, Table, counted, estimate, number, percent
+from niceness.results.audit import Audit
+
+LEADING = ("recall", "nn_error", "knn_error")
+# The transfer bound is called informative below this share of the value that it has for all pairs.
+INFORMATIVE = 0.5
+
+
+def audit_summary(audits: Sequence[Audit]) -> Summary:
+    first = audits[0]
+    title = (
+        f"{counted(first.n_rows, 'row')}, all {first.n_rows * (first.n_rows - 1) // 2:,} pairs, "
+        f"{first.original.metric}, k = {first.k}{', standardized' * first.standardized}"
+    )
+    sentences = [*_on_labels(first), *(" ".join(_on_reduction(a)) for a in audits if a.reduced)]
+    notes = [note for audit in audits for note in (*_on_undefined(audit), *audit.notes)]
+    return Summary(title, _table(audits), sentences, list(dict.fromkeys(notes)))
+
+
+def _table(audits: Sequence[Audit]) -> Table:
+    original = audits[0].original
+    reductions = [(audit, audit.reduced) for audit in audits if audit.reduced]
+    spaces = [original, *(space for _, space in reductions)]
+    lines = [
+        ["dimensions", *(f"{space.dimensions:,}" for space in spaces)],
+        ["bytes per vector", *(f"{space.bytes_per_vector:,}" for space in spaces)],
+    ]
+    if any(space.metric != original.metric for space in spaces):
+        lines.append(["metric", *(space.metric for space in spaces)])
+    if any(audit.scale != 1 for audit in audits):
+        lines.append(["scale", "", *(number(audit.scale) for audit, _ in reductions)])
+    for name in dict.fromkeys([*LEADING, *SCORES]):
+        if name in original.scores:
+            lines.append([name, *(estimate(space.scores.get(name)) for space in spaces)])
+        elif any(name in audit.scores for audit in audits):
+            lines.append([name, "", *(estimate(audit.scores.get(name)) for audit in audits)])
+    return Table(["", "original", *(audit.name for audit, _ in reductions)], lines)
+
+
+def _on_labels(audit: Audit) -> Iterator[str]:
+    if scores := audit.original.scores:
+        yield (
+            f"In the original, {percent(scores['nn_error'].value)} of rows have a nearest row of "
+            f"another label, and {percent(scores['neighborhood_hit'].value)} of a row's "
+            f"{audit.k} nearest share its label."
+        )
+
+
+def _on_reduction(audit: Audit) -> Iterator[str]:
+    assert audit.reduced
+    ratio = audit.original.bytes_per_vector / audit.reduced.bytes_per_vector
+    size = f"{ratio:.3g} times smaller" if ratio >= 1.005 else "no smaller"
+    yield (
+        f"{audit.name} is {size} and keeps {percent(audit.scores['recall'].value)} of each row's "
+        f"{audit.k} nearest neighbours (queries reduced too)."
+    )
+    if audit.reduced.scores:
+        before, after = (s.scores["nn_error"].value for s in (audit.original, audit.reduced))
+        change = "stays at" if before == after else f"goes from {percent(before)} to"
+        yield f"The nearest-neighbour label error {change} {percent(after)}."
+    if "shrunk" in audit.scores:
+        moved = audit.scores["shrunk"].value + audit.scores["stretched"].value
+        if moved:
+            yield f"It halves or doubles the distance of {percent(moved)} of the pairs."
+        else:
+            yield "It halves or doubles no distance that was measured."
+    yield from _on_transfer(audit)
+
+
+def _on_transfer(audit: Audit) -> Iterator[str]:
+    bound, measured = audit.transfer_bound, audit.original.pl_conditional
+    if bound is None or measured is None or not measured.value[-1] > 0:
+        return
+    useful = np.flatnonzero(bound.high < INFORMATIVE * measured.value[-1])
+    if useful.size:
+        at = useful[-1]
+        yield (
+            f"By the transfer bound, at most {percent(bound.high[at])} of its pairs closer than "
+            f"{bound.radius[at]:.4g} differ in label."
+        )
+    else:
+        yield "The transfer bound is too loose to be informative here."
+
+
+def _on_undefined(audit: Audit) -> Iterator[str]:
+    for reason in dict.fromkeys(audit.undefined.values()):
+        names = listing(name for name, why in audit.undefined.items() if why == reason)
+        yield f"Undefined for {audit.name}: {names} ({reason})."

@@ -1,0 +1,17 @@
+"""Summaries as an HTML fragment."""
+
+from html import escape
+from typing import Any
+
+from niceness.report.summaries import summarize
+
+
+def notebook_html(result: Any) -> str:
+    summary = summarize(result)
+    lines = [_line("th", summary.table.header), *(_line("td", c) for c in summary.table.lines)]
+    paragraphs = "".join(f"<p>{escape(text)}</p>" for text in summary.sentences + summary.notes)
+    return f"<p><b>{escape(summary.title)}</b></p><table>{''.join(lines)}</table>{paragraphs}"
+
+
+def _line(tag: str, cells: list[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"

@@ -1,0 +1,43 @@
+"""Per-row values as a CSV, TSV or Parquet file."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from niceness.data.arguments import one_of
+from niceness.data.output import PathLike, replacing
+from niceness.results.audit import Audit
+
+DELIMITERS = {".csv": ",", ".tsv": "\t"}
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def check_rows_path(path: PathLike) -> str:
+    return one_of(Path(path).suffix, "ending for a file of rows", [*DELIMITERS, ".parquet"])
+
+
+def write_rows(audits: Sequence[Audit], path: PathLike) -> None:
+    """One line per row and reduction, the latter named in the last column."""
+    columns = {name: np.concatenate([a.rows[name] for a in audits]) for name in audits[0].rows}
+    columns["reduction"] = np.repeat([a.name for a in audits], len(audits[0].rows["row"]))
+    suffix = check_rows_path(path)
+    with replacing(path) as draft:
+        if suffix == ".parquet":
+            import pyarrow as pa
+            import pyarrow.parquet as pq
+
+            pq.write_table(pa.table(columns), draft)
+        else:
+            with draft.open("w", newline="", encoding="utf-8") as file:
+                writer = csv.writer(file, delimiter=DELIMITERS[suffix])
+                writer.writerow(columns)
+                writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+
+
+def _cells(values: np.ndarray) -> list[object]:
+    if values.dtype.kind != "U":
+        return values.tolist()
+    # A leading apostrophe stops a spreadsheet from running the text as a formula.
+    return [f"'{t}" if t.lstrip(" ").startswith(FORMULA_STARTS) else t for t in values.tolist()]

@@ -1,0 +1,46 @@
+"""Summaries as plain text."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from rich.cells import cell_len
+
+from niceness.data.errors import printable
+from niceness.report.summaries import summarize
+from niceness.report.summary import Table
+
+GAP = "  "
+
+
+def plain_text(result: Any, width: int = 88) -> str:
+    summary = summarize(result)
+    paragraphs = [*summary.sentences, *(f"Note: {note}" for note in summary.notes)]
+    title, *paragraphs = (textwrap.fill(printable(p), width) for p in [summary.title, *paragraphs])
+    return "\n\n".join([title, *_panels(summary.table, width), *paragraphs])
+
+
+def _panels(table: Table, width: int) -> Iterator[str]:
+    """The table, cut into as many groups of columns as the width demands. No cell is shortened."""
+    names, *columns = (
+        [printable(cell) for cell in column]
+        for column in zip(table.header, *table.lines, strict=True)
+    )
+    panel = margin = _padded(names, to_right=False)
+    for column in columns:
+        cells = _padded(column, to_right=True)
+        if panel is not margin and cell_len(panel[0] + GAP + cells[0]) > width:
+            yield _joined(panel)
+            panel = margin
+        panel = [line + GAP + cell for line, cell in zip(panel, cells, strict=True)]
+    yield _joined(panel)
+
+
+def _padded(cells: list[str], to_right: bool) -> list[str]:
+    width = max(map(cell_len, cells))
+    fills = (" " * (width - cell_len(cell)) for cell in cells)
+    return [f + cell if to_right else cell + f for cell, f in zip(cells, fills, strict=True)]
+
+
+def _joined(lines: list[str]) -> str:
+    return "\n".join(line.rstrip() for line in lines)

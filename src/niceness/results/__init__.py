@@ -1,0 +1,1 @@
+"""The frozen result classes, and their versioned save and load."""

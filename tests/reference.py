@@ -1,0 +1,106 @@
+"""The definitions, written slowly and plainly in float64. Nothing here comes from the package."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+
+def distances(X, metric="euclidean"):
+    X = np.asarray(X, dtype=float)
+    if metric == "dot":
+        return -(X[:, None] * X[None]).sum(axis=2)
+    if metric == "cosine":
+        X, metric = X / np.linalg.norm(X, axis=1, keepdims=True), "euclidean"
+    return cdist(X, X, metric)
+
+
+def without_self(D):
+    return D[~np.eye(len(D), dtype=bool)].reshape(len(D), -1)
+
+
+def closer_and_tied(d):
+    ascending = np.sort(d)
+    closer = np.searchsorted(ascending, d, "left")
+    return closer, np.searchsorted(ascending, d, "right") - closer
+
+
+def chance_in_top(d, k):
+    closer, tied = closer_and_tied(d)
+    return np.clip((k - closer) / tied, 0, 1)
+
+
+def possible_ranks(d, e, j):
+    """The ranks that neighbour j may take once reduced; it never yields to an original tie."""
+    ahead = np.sum((e < e[j]) & (d != d[j]))
+    level = np.sum((e == e[j]) & (d != d[j]))
+    return np.arange(ahead + 1, ahead + level + 2)
+
+
+def neighbor_rows(D, E, k):
+    n = len(D)
+    rows = {"recall": [], "trustworthiness": [], "continuity": []}
+    for d, e in zip(without_self(D), without_self(E), strict=True):
+        closer, _ = closer_and_tied(d)
+        before, after = chance_in_top(d, k), chance_in_top(e, k)
+        rows["recall"].append(after[closer < k].sum() / k)
+        if 2 * k < n:
+            weight = 2 / (k * (2 * n - 3 * k - 1))
+            rows["trustworthiness"].append(1 - weight * after @ np.maximum(closer + 1 - k, 0))
+            lost = sum(
+                before[j] * np.maximum(possible_ranks(d, e, j) - k, 0).mean()
+                for j in np.flatnonzero(before)
+            )
+            rows["continuity"].append(1 - weight * lost)
+    return {name: np.array(values) for name, values in rows.items() if values}
+
+
+def label_scores(D, y, k):
+    nn, knn, hit = [], [], []
+    others = without_self(np.tile(y, (len(y), 1)))
+    for own, d, labels in zip(y, without_self(D), others, strict=True):
+        nn.append(np.mean(labels[d == d.min()] != own))
+        shares = chance_in_top(d, k)
+        votes = {label: shares[labels == label].sum() for label in set(y)}
+        leaders = [label for label in votes if votes[label] > max(votes.values()) - 1e-9]
+        knn.append(1 - (own in leaders) / len(leaders))
+        hit.append(votes[own] / k)
+    return {"nn_error": np.mean(nn), "knn_error": np.mean(knn), "neighborhood_hit": np.mean(hit)}
+
+
+def pairs(D):
+    return D[np.triu_indices(len(D), 1)]
+
+
+def distance_scores(D, E):
+    d, e = pairs(D), pairs(E)
+    scores = {"shrunk": shrunk(D, E, 2, [np.inf])[0], "stretched": shrunk(E, D, 2, [np.inf])[0]}
+    apart = (d > 0) | (e > 0)
+    if apart.any():
+        with np.errstate(divide="ignore"):
+            most, least = (d[apart] / e[apart]).max(), (e[apart] / d[apart]).max()
+        product = np.inf if np.inf in (most, least) else most * least
+        scores |= {"contraction": most, "expansion": least, "distortion": product}
+    if d.any():
+        scores["stress"] = np.sqrt(((d - e) ** 2).sum() / (d**2).sum())
+    if np.ptp(d) > 1e-12 * d.max() and np.ptp(e) > 1e-12 * e.max():
+        scores["pearson"] = np.corrcoef(d, e)[0, 1]
+    return scores
+
+
+def count_below(values, radii):
+    return np.searchsorted(np.sort(values), radii, "left")
+
+
+def shrunk(D, E, factor, radii):
+    """f1. With the two spaces swapped, f2."""
+    d, e = pairs(D), pairs(E)
+    return count_below(e[(d >= factor * e * (1 - 1e-15)) & (d > 0)], radii) / len(d)
+
+
+def pl_conditional(D, y, radii):
+    d, differ = pairs(D), pairs(y[:, None] != y)
+    with np.errstate(invalid="ignore"):
+        return count_below(d[differ], radii) / count_below(d, radii)
+
+
+def pl_unary(D, y, radii):
+    return count_below(np.where(y[:, None] != y, D, np.inf).min(axis=1), radii) / len(y)
