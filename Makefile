@@ -4,7 +4,7 @@ BIN := .venv/bin
 # These variables, where set, pin OpenBLAS to slower kernels.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE NICENESS_DATA=$(DATA) $(BIN)/python -m
 
-.PHONY: demo test fix bench bench-zadu
+.PHONY: demo test fix bench bench-zadu bench-claim
 
 demo: .venv/has-core
 	$(BIN)/niceness demo
@@ -22,9 +22,13 @@ fix: .venv/has-test
 
 bench: .venv/has-bench
 	$(BENCH) benchmarks.audit
+	$(BENCH) benchmarks.labels
 
 bench-zadu: .venv/has-bench
 	$(BENCH) benchmarks.against_zadu
+
+bench-claim: .venv/has-bench
+	$(BENCH) benchmarks.main_claim
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

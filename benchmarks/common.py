@@ -9,11 +9,14 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 
+import h5py
 import numpy as np
+import pyarrow.parquet as pq
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 import niceness
+from niceness.data.thesis_sets import load_splits
 
 DATA = Path(os.environ.get("NICENESS_DATA", "../shared/data"))
 
@@ -28,6 +31,22 @@ def describe_machine():
 def mnist(n_rows):
     with np.load(DATA / "mnist.npz") as data:
         return data["X_train"][:n_rows].astype(np.float32), data["y_train"][:n_rows]
+
+
+def labelled_set(name, most=10_000):
+    """Up to `most` training rows, their labels, the test rows and theirs."""
+    if name == "banking77":
+        table = pq.read_table(DATA / "banking77_minilm.parquet")
+        X, is_train = np.stack(table["embedding"].to_numpy()), table["split"].to_numpy() == "train"
+        y = np.unique(table["label"].to_numpy(), return_inverse=True)[1]
+        return X[is_train], y[is_train], X[~is_train], y[~is_train]
+    if name == "pbmc":
+        with h5py.File(DATA / "pbmc68k_reduced.h5ad") as file:
+            X, y = file["X"][:], file["obs"]["bulk_labels"]
+        return X[:500], y[:500], X[500:], y[500:]
+    split = load_splits(name, DATA)[0]
+    train, test = split.train[:most].astype(np.float32), split.test.astype(np.float32)
+    return train, split.train_labels[:most], test, split.test_labels
 
 
 def pca_50(X):
@@ -77,7 +96,7 @@ def in_fresh_process(function, *arguments):
 
 
 def peak_growth_gb(function):
-    """How far this process' own memory rises during a call. Mapped files do not count. Linux only."""
+    """How far the process' own memory rises during a call, mapped files aside. Linux only."""
 
     def anonymous():
         lines = Path("/proc/self/status").read_text().splitlines()

@@ -1,5 +1,7 @@
 """The definitions, written slowly and plainly in float64. Nothing here comes from the package."""
 
+from math import comb
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -10,7 +12,11 @@ def distances(X, metric="euclidean"):
         return -(X[:, None] * X[None]).sum(axis=2)
     if metric == "cosine":
         X, metric = X / np.linalg.norm(X, axis=1, keepdims=True), "euclidean"
-    return cdist(X, X, metric)
+    fitted = {
+        "seuclidean": lambda: {"V": X.var(axis=0, ddof=1)},
+        "mahalanobis": lambda: {"VI": np.linalg.inv(np.cov(X.T))},
+    }
+    return cdist(X, X, metric, **fitted.get(metric, dict)()) * (1 - np.eye(len(X)))
 
 
 def without_self(D):
@@ -104,3 +110,37 @@ def pl_conditional(D, y, radii):
 
 def pl_unary(D, y, radii):
     return count_below(np.where(y[:, None] != y, D, np.inf).min(axis=1), radii) / len(y)
+
+
+def learning_curve(D, y, sizes):
+    n = len(D)
+    unlike = np.zeros(n - 1)
+    for d, differ in zip(without_self(D), without_self(y[:, None] != y), strict=True):
+        unlike += [differ[d == distance].mean() / n for distance in np.sort(d)]
+    absent = [[comb(n - 1 - j, m) / comb(n - 1, m) for j in range(n)] for m in sizes]
+    return -np.diff(absent) @ unlike
+
+
+def n2_and_lsc(D, y):
+    alike = np.where((y[:, None] == y) & ~np.eye(len(y), dtype=bool), D, np.inf).min(axis=1)
+    unlike = np.where(y[:, None] != y, D, np.inf).min(axis=1)
+    return {"n2": alike.sum() / (alike + unlike).sum(), "lsc": 1 - np.mean(unlike[:, None] > D)}
+
+
+def label_conflict(D, y, k):
+    conflicts = []
+    by_rank = np.append(np.arange(1, k + 1) ** -0.5, np.zeros(len(D)))
+    for own, d, labels in zip(
+        y, without_self(D), without_self(np.tile(y, (len(y), 1))), strict=True
+    ):
+        weights = [by_rank[a : a + t].mean() for a, t in zip(*closer_and_tied(d), strict=True)]
+        votes = {label: np.dot(weights, labels == label) / by_rank.sum() for label in set(y)}
+        backing = votes.pop(own)
+        lead = (1 + max(votes.values(), default=0) - backing) / 2
+        classmates = np.sort(d[labels == own])[: min(k, 3)] ** 2
+        nearest = np.sort(d)[: len(classmates)] ** 2
+        remoteness = (
+            1 - nearest.sum() / classmates.sum() if classmates.any() else not len(classmates)
+        )
+        conflicts.append((lead + remoteness) / 2)
+    return np.array(conflicts)

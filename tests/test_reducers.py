@@ -15,7 +15,10 @@ from tests.checks import values
 SPECS = ["pca:1", "pca:0.9", "random:1", "truncate:1", "float16", "int8", "int4", "binary"]
 
 
-@parametrize_with_checks([niceness.reducer(spec) for spec in SPECS])
+LEARNED = [niceness.reducer("kmeans:2"), niceness.reducer("autoencoder:1").set_params(n_steps=20)]
+
+
+@parametrize_with_checks([*map(niceness.reducer, SPECS), *LEARNED])
 @pytest.mark.filterwarnings("ignore:int. clipped")
 def test_reducers_are_ordinary_estimators(estimator, check):
     check(estimator)
@@ -87,3 +90,14 @@ def test_transformers_fitted_or_not(digits):
 def test_an_embedding_with_no_transform(digits):
     result = niceness.audit(digits[0], SpectralEmbedding(random_state=0), scale="fit")
     assert (result.name, result.reduced.dimensions) == ("SpectralEmbedding", 2)
+
+
+def test_kmeans_gives_the_distance_to_each_centre():
+    reduced = niceness.reducer("kmeans:2").fit_transform([[0.0], [2.0], [10.0], [12.0]])
+    assert_allclose(np.sort(reduced, axis=1), [[1, 11], [1, 9], [1, 9], [1, 11]])
+
+
+def test_an_autoencoder_keeps_more_than_a_random_map(digits):
+    results = niceness.compare(digits[0], ["autoencoder:8", "random:8"])
+    learned, random = (result.scores["recall"].value for result in results.values())
+    assert learned > random + 0.15

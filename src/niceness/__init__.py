@@ -4,14 +4,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from niceness import theory
     from niceness.api.audit import audit, compare
+    from niceness.api.learning import learning_curve
+    from niceness.api.profile import pair_profile
     from niceness.data.errors import InputError
     from niceness.reducers.specs import reducer
     from niceness.results.audit import Audit
     from niceness.results.loading import load
     from niceness.results.values import Curve, Estimate
 
-__all__ = ["Audit", "Curve", "Estimate", "InputError", "audit", "compare", "load", "reducer"]
+__all__ = [
+    "Audit",
+    "Curve",
+    "Estimate",
+    "InputError",
+    "audit",
+    "compare",
+    "learning_curve",
+    "load",
+    "pair_profile",
+    "reducer",
+    "theory",
+]
 
 # Each is imported on first use, so that `niceness --help` need not wait for NumPy and Numba.
 _HOMES = {
@@ -21,12 +36,16 @@ _HOMES = {
     "InputError": "data.errors",
     "audit": "api.audit",
     "compare": "api.audit",
+    "learning_curve": "api.learning",
     "load": "results.loading",
+    "pair_profile": "api.profile",
     "reducer": "reducers.specs",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "theory":
+        return import_module("niceness.theory")
     if name not in _HOMES:
         raise AttributeError(f"module 'niceness' has no attribute {name!r}")
     return getattr(import_module(f"niceness.{_HOMES[name]}"), name)

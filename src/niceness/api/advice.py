@@ -8,6 +8,7 @@ from niceness.api.inputs import Options, Side, Subject
 from niceness.api.measuring import Measurement, fitted_scale
 from niceness.data.columns import column_deviations
 from niceness.data.labels import Labels
+from niceness.engine.metrics import PRODUCT_METRICS
 
 FAR_SCALE = 1.5
 # Standardizing is suggested when this share of the columns holds this share of the variance.
@@ -17,7 +18,7 @@ FEW_COLUMNS, NEARLY_ALL = 0.125, 0.95
 def advice(subject: Subject, found: Measurement, options: Options) -> Iterator[str]:
     if found.side:
         yield from _on_scale(subject.side, found.side, found.scale)
-    if not options.standardize:
+    if not options.standardize and options.metric in PRODUCT_METRICS:
         yield from _on_columns(subject.side.data.vectors)
     if subject.labels:
         yield from _on_labels(subject.labels)

@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from niceness.api.assembly import assemble
+from niceness.api.extras import check_extras
 from niceness.api.inputs import (
     FACTORS,
     Options,
@@ -39,6 +40,7 @@ def audit(
     radii: ArrayLike | None = None,
     scale: float | str = 1.0,
     standardize: bool = False,
+    extra: Sequence[str] = (),
     random_state: Any = 0,
 ) -> Audit:
     """Measure what a reduction did to neighbours, distances and labels, over all pairs of rows.
@@ -54,8 +56,10 @@ def audit(
         transformer is applied, and any other is copied and fitted. None judges the labels alone.
     labels : array-like of shape (n_rows,), optional
         Each row's class.
-    metric, reduced_metric : {"euclidean", "cosine", "dot"}
-        The second defaults to the first. ``"dot"`` gives neighbour and label scores only.
+    metric, reduced_metric : str or callable
+        ``"euclidean"``, ``"cosine"`` and ``"dot"`` are fast; the last gives neighbour and label
+        scores only. SciPy's metrics, a function of two rows and ``"precomputed"`` work too. The
+        second defaults to the first.
     k : int
         How many neighbours each row has.
     factors : sequence of float
@@ -66,6 +70,8 @@ def audit(
         Multiplies reduced distances. ``"fit"`` matches the two mean squared distances.
     standardize : bool
         Z-score the original's columns first.
+    extra : sequence of str
+        Further scores by name, such as ``"n2"``. Most cost another pass.
     random_state : int
         Seeds the reducers that specs name.
 
@@ -85,6 +91,7 @@ def audit(
         radii=radii,
         scale=scale,
         standardize=standardize,
+        extra=extra,
         random_state=random_state,
     )
     reductions = {} if reduced is None else {reduction_name(reduced): reduced}
@@ -123,6 +130,7 @@ def run_audits(
 ) -> list[Audit]:
     if not reductions and labels is None:
         raise InputError("there is nothing to audit; give a reduction, labels or both")
+    check_extras(options.extra, labels is not None, bool(reductions))
     with showing_progress():
         subject = check_subject(original, labels, options)
         checked = {n: check_reduction(r, n, subject, options) for n, r in reductions.items()}

@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.arguments import ascending_numbers, number_between, seed_from, whole_number
+from niceness.data.arguments import (
+    ascending_numbers,
+    number_between,
+    one_of,
+    seed_from,
+    whole_number,
+)
 from niceness.data.columns import standardized
 from niceness.data.errors import InputError
 from niceness.data.labels import Labels, check_labels
 from niceness.data.vectors import check_vectors, stored_bytes
-from niceness.engine.metrics import check_metric, make_space
+from niceness.engine.metrics import PRECOMPUTED, check_metric, make_space, metric_name
 from niceness.engine.progress import announce
 from niceness.engine.space import Space
 from niceness.engine.tiles import Runner
+from niceness.measures.catalog import EXTRAS
 from niceness.reducers.apply import Reduced, given_vectors, is_transformer, transformed
 from niceness.reducers.specs import reducer
 
@@ -24,15 +31,21 @@ MOST_RADII = 1000
 
 @dataclass(frozen=True)
 class Options:
-    metric: str
-    reduced_metric: str
+    metric: Any
+    reduced_metric: Any  # None stands for the default
     k: int
     factors: np.ndarray
     radii: np.ndarray | None
     scale: float | None  # None stands for "fit"
     standardize: bool
+    extra: tuple[str, ...]
     seed: int
     runner: Runner = field(default_factory=Runner)
+
+    def metric_after(self, shape: tuple[int, ...]) -> Any:
+        """The metric of reduced data. Only a square matrix can follow a precomputed original."""
+        is_embedding = self.metric == PRECOMPUTED and shape[0] != shape[1]
+        return self.reduced_metric or ("euclidean" if is_embedding else self.metric)
 
 
 def check_options(
@@ -44,18 +57,23 @@ def check_options(
     radii: Any = None,
     scale: Any = 1.0,
     standardize: Any = False,
+    extra: Any = (),
     random_state: Any = 0,
 ) -> Options:
     metric = check_metric(metric)
+    if metric == PRECOMPUTED and standardize:
+        raise InputError("precomputed distances have no columns to standardize")
+    extra = [extra] if isinstance(extra, str) else () if extra is None else extra
     fits_scale = isinstance(scale, str) and scale.strip().lower() == "fit"
     return Options(
         metric,
-        metric if reduced_metric is None else check_metric(reduced_metric, "reduced_metric"),
+        None if reduced_metric is None else check_metric(reduced_metric, "reduced_metric"),
         whole_number(k, "k"),
         np.union1d(ascending_numbers(factors, "factors", 1, MOST_FACTORS), [2.0]),
         None if radii is None else ascending_numbers(radii, "radii", 0, MOST_RADII),
         None if fits_scale else number_between(scale, "scale, unless it is 'fit',", 0),
         bool(standardize),
+        tuple(dict.fromkeys(one_of(name, "extra score", EXTRAS) for name in extra)),
         seed_from(random_state),
     )
 
@@ -103,7 +121,8 @@ def check_subject(original: Any, labels: Any, options: Options) -> Subject:
         vectors, frame = check_vectors(standardized(vectors), "original"), None
     data = Reduced(vectors, stored_bytes(original, width))
     space = make_space(vectors, options.metric, "original")
-    return Subject(Side("original", data, options.metric, space), checked_labels, frame)
+    side = Side("original", data, metric_name(options.metric), space)
+    return Subject(side, checked_labels, frame)
 
 
 def reduction_name(reduction: Any) -> str:
@@ -114,13 +133,19 @@ def reduction_name(reduction: Any) -> str:
 
 def check_reduction(reduction: Any, name: str, subject: Subject, options: Options) -> Any:
     """A transformer or checked vectors; whichever it is, nothing slow has run yet."""
+    transformer = check_transformer(reduction, name, options)
+    return given_vectors(reduction, name, subject.n_rows) if transformer is None else transformer
+
+
+def check_transformer(reduction: Any, name: str, options: Options) -> Any:
+    """None if the reduction is neither a spec nor a transformer."""
     if isinstance(reduction, str):
+        if options.metric == PRECOMPUTED:
+            raise InputError(f"{name} needs vectors, not precomputed distances; pass its output")
         return reducer(reduction, metric=options.metric, random_state=options.seed)
     if isinstance(reduction, type):
         raise InputError(f"{name} is a class; pass an instance, such as {reduction.__name__}()")
-    if is_transformer(reduction):
-        return reduction
-    return given_vectors(reduction, name, subject.n_rows)
+    return reduction if is_transformer(reduction) else None
 
 
 def reduced_side(checked: Any, name: str, subject: Subject, options: Options) -> Side:
@@ -129,5 +154,5 @@ def reduced_side(checked: Any, name: str, subject: Subject, options: Options) ->
         announce(f"Reducing with {name}")
         data = transformed(checked, name, subject.side.data.vectors, subject.labels, subject.frame)
         described = f"the reduced vectors that {name} made"
-    space = make_space(data.vectors, options.reduced_metric, described)
-    return Side(name, data, options.reduced_metric, space)
+    metric = options.metric_after(data.vectors.shape)
+    return Side(name, data, metric_name(metric), make_space(data.vectors, metric, described))

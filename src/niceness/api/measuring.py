@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from niceness.api.extras import space_extras
 from niceness.api.inputs import Options, Side, Subject
+from niceness.engine.closest import CLOSEST_WIDTH, closest
 from niceness.engine.grid import Grid, geometric_grid
-from niceness.engine.neighbors import closest
 from niceness.engine.pairs import PairSummary, PairTally
 from niceness.engine.shortlist import Among, Shortlist
 from niceness.engine.space import Space
 from niceness.engine.strips import RowValues
 from niceness.engine.survey import Survey
+from niceness.measures.conflicts import classmates_of, label_conflict
+from niceness.measures.context import PerRow
 from niceness.measures.rows import RowScorer
-
-CLOSEST_WIDTH = 4
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Measurement:
     radii: np.ndarray | None  # None if neither space has distances, like `pairs`
     pairs: PairSummary | None  # of one space against itself, if only that one has distances
     nearest_unlike: dict[Space, RowValues]  # each row's nearest row of another label
+    space_extras: dict[Space, dict[str, PerRow | str]]
 
 
 def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measurement]:
@@ -49,9 +51,17 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
     survey = Survey(
         runner, original, queries, options.k, RowScorer(subject.n_rows, options.k, labels)
     )
-    rows, totals = survey.run(reduced, [*shortlists, *filter(None, tallies)])
+    classmates = None if labels is None else classmates_of(original, len(queries), labels)
+    rows, totals = survey.run(reduced, [*shortlists, *filter(None, [classmates, *tallies])])
 
+    if classmates:
+        conflict = label_conflict(runner, classmates, totals[classmates], queries, rows[0])
+        rows = [values | {"label_conflict": conflict} for values in rows]
     nearest_unlike = {s.space: closest(runner, s, totals[s], queries) for s in shortlists}
+    extras = {
+        space: space_extras(subject, space, queries, found["key"], options)
+        for space, found in nearest_unlike.items()
+    }
     return [
         Measurement(
             side,
@@ -61,6 +71,7 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
             tally.grid.radii if tally else None,
             tally.summary(totals[tally]) if tally else None,
             nearest_unlike,
+            extras,
         )
         for side, scale, values, tally in zip(cases, scales, rows, tallies, strict=True)
     ]

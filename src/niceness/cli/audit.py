@@ -20,14 +20,16 @@ def audit(
         Several,
         Option(
             metavar="SPEC",
-            help="pca:N, pca:FRACTION, random:N, truncate:N, float16, int8, int4 or binary; "
-            "+ chains them. Repeatable.",
+            help="pca:N, pca:FRACTION, random:N, truncate:N, kmeans:N, autoencoder:N, float16, "
+            "int8, int4 or binary; + chains them. Repeatable.",
         ),
     ] = None,
     reduced: Annotated[
         Several, Option(metavar="DATA", help="Vectors reduced elsewhere. Repeatable.")
     ] = None,
-    metric: Annotated[str, Option(metavar="NAME", help="euclidean, cosine or dot.")] = "euclidean",
+    metric: Annotated[
+        str, Option(metavar="NAME", help="euclidean, cosine, dot, precomputed or one of SciPy's.")
+    ] = "euclidean",
     reduced_metric: Annotated[
         str | None, Option(metavar="NAME", help="The reduced space's metric, if it differs.")
     ] = None,
@@ -44,6 +46,9 @@ def audit(
     standardize: Annotated[
         bool, Option("--standardize", help="Z-score the original's columns first.")
     ] = False,
+    extra: Annotated[
+        Several, Option(metavar="NAME,...", help="Further scores, such as n2 and lsc.")
+    ] = None,
     seed: flags.Seed = 0,
     require: Annotated[
         Several, Option(metavar="TEST", help="Exit 1 unless, say, 'recall>=0.9'. Repeatable.")
@@ -61,6 +66,9 @@ def audit(
     from niceness.cli.writing import check_outputs
     from niceness.report.rows_file import check_rows_path, write_rows
 
+    if not (reduce or reduced or labels):
+        raise InputError("there is nothing to audit; add --reduce SPEC, --reduced DATA or --labels")
+    tests = [parse_requirement(t, bool(labels), bool(reduce or reduced)) for t in require or ()]
     options = check_options(
         metric=metric,
         reduced_metric=reduced_metric,
@@ -69,11 +77,9 @@ def audit(
         radii=_numbers(radii),
         scale=_number(scale),
         standardize=standardize,
+        extra=[*_parts(extra), *(test.extra for test in tests if test.extra)],
         random_state=seed,
     )
-    if not (reduce or reduced or labels):
-        raise InputError("there is nothing to audit; add --reduce SPEC, --reduced DATA or --labels")
-    tests = [parse_requirement(t, bool(labels), bool(reduce or reduced)) for t in require or ()]
     if rows is not None:
         check_rows_path(rows)
 
@@ -117,8 +123,12 @@ def _report(audits: list[Any], json: str | None) -> None:
     report(Comparison(audits), json, lambda: audits_json(audits, with_rows=False))
 
 
+def _parts(texts: Several) -> list[str]:
+    return ",".join(texts).split(",") if texts else []
+
+
 def _numbers(texts: Several) -> list[float | str] | None:
-    return [_number(part) for part in ",".join(texts).split(",")] if texts else None
+    return [_number(part) for part in _parts(texts)] or None
 
 
 def _number(text: str) -> float | str:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from niceness.cli.audit import audit, demo
+from niceness.cli.reproduce import reproduce
 from niceness.data.errors import InputError, printable
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -19,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (audit, demo):
+for command in (audit, reproduce, demo):
     app.command()(command)
 
 

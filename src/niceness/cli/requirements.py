@@ -19,13 +19,19 @@ class Requirement:
     comparison: str
     threshold: float
 
+    @property
+    def extra(self) -> str | None:
+        """The extra score that must be measured to judge it."""
+        name = self.name.rpartition(".")[2]
+        return name if SCORES[name].is_extra else None
+
     def failure(self, audit: Audit) -> str | None:
         """Why the audit falls short, judged by the unfavourable end of the interval."""
         side, _, name = self.name.rpartition(".")
         score = (getattr(audit, side) if side else audit).scores.get(name)
         wanted = f"{self.name}{self.comparison}{self.threshold:g} is not met by {audit.name}"
         if score is None:
-            return f"{wanted}: it is undefined ({audit.undefined.get(name, 'not measured')})"
+            return f"{wanted}: it is undefined ({audit.undefined.get(self.name, 'not measured')})"
         worst = score.low if ">" in self.comparison else score.high
         if _COMPARISONS[self.comparison](worst, self.threshold):
             return None

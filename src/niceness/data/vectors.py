@@ -15,6 +15,16 @@ LARGEST_VALUE = 1e300
 
 def check_vectors(source: Any, name: str) -> np.ndarray:
     """A finite, read-only matrix with contiguous rows, of one of `NATIVE_TYPES`."""
+    matrix = _native(as_matrix(source, name), name)
+    if matrix.dtype.kind == "f":
+        _refuse_non_finite(matrix, name)
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
+
+
+def as_matrix(source: Any, name: str) -> np.ndarray:
+    """Checks the shape alone, so that an array's values are not read."""
     matrix = _as_array(source, name)
     if matrix.size == 0:
         raise InputError(f"{name} is empty (shape {matrix.shape}); pass one vector per row")
@@ -24,12 +34,7 @@ def check_vectors(source: Any, name: str) -> np.ndarray:
             f"{name} has shape {matrix.shape}, but needs two dimensions, one vector per row; "
             f"pass a matrix, or use {remedy}"
         )
-    matrix = _native(matrix, name)
-    if matrix.dtype.kind == "f":
-        _refuse_non_finite(matrix, name)
-    view = matrix.view()
-    view.flags.writeable = False
-    return view
+    return matrix
 
 
 def check_same_rows(n_rows: int, name: str, expected: int, expected_name: str) -> None:

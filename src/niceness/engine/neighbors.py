@@ -1,14 +1,13 @@
 """Exact nearest neighbours with whole tie groups, from a shortlist or from a strip."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from niceness.engine.shortlist import Among, Candidates, Shortlist
+from niceness.engine.shortlist import Among, Shortlist
 from niceness.engine.space import Space, float32_above, tie_end
-from niceness.engine.strips import RowValues, fold_strip, joined, map_strips
-from niceness.engine.tiles import Runner, Tile
+from niceness.engine.strips import fold_strip
+from niceness.engine.tiles import Tile
 
 
 @dataclass(frozen=True)
@@ -102,32 +101,3 @@ def packed_columns(chosen: np.ndarray) -> np.ndarray:
     members = np.full((len(chosen), max(1, counts.max())), -1, np.int32)
     members[np.arange(members.shape[1]) < counts[:, None]] = columns
     return members
-
-
-def closest(
-    runner: Runner, shortlist: Shortlist, candidates: Candidates, queries: np.ndarray
-) -> RowValues:
-    """Each query's nearest eligible `member` (the first of a tie, -1 if none) and its `key`."""
-    # Only the lowest few can win, so the rest serve as a limit and need no exact key.
-    space = shortlist.space
-    best = np.take_along_axis(candidates.members, candidates.lows.argmin(axis=1)[:, None], axis=1)
-    rivals = candidates.lows < float32_above(space.keys_to(queries, best))
-    members = np.where(rivals, candidates.members, -1)
-    found = _first_of_tie(settle(space, queries, members, candidates.limits).first(1))
-    unsure = (found["member"] < 0) & np.isfinite(candidates.limits)
-    if unsure.any():
-        visit = partial(_closest_in_strip, shortlist)
-        mended = joined(map_strips(runner, [space], queries[unsure], visit, "Settling ties"))
-        for name, values in mended.items():
-            found[name][unsure] = values
-    return found
-
-
-def _closest_in_strip(shortlist: Shortlist, strip: Tile) -> RowValues:
-    found = nearest_in_strip(strip, shortlist.space, 1, shortlist.among, shortlist.labels)
-    return _first_of_tie(found)
-
-
-def _first_of_tie(found: Neighbors) -> RowValues:
-    members = np.where(found.members >= 0, found.members, found.members[:, :1])
-    return {"member": members.min(axis=1), "key": found.keys[:, 0].copy()}

@@ -25,6 +25,9 @@ class Candidates:
     members: np.ndarray  # -1 where there is none
     limits: np.ndarray
 
+    def __getitem__(self, queries: np.ndarray) -> "Candidates":
+        return Candidates(self.lows[queries], self.members[queries], self.limits[queries])
+
 
 @dataclass(frozen=True, eq=False)
 class Shortlist:

@@ -6,6 +6,7 @@ import numpy as np
 
 from niceness.engine.strips import RowValues
 from niceness.engine.survey import Neighborhoods
+from niceness.measures.conflicts import vote_rows
 from niceness.measures.labels import label_rows
 from niceness.measures.neighbors import neighbor_rows
 
@@ -27,4 +28,5 @@ class RowScorer:
             for side, near in sides.items():
                 scored = label_rows(near, found.rows, self.labels, self.k)
                 values |= {f"{side}.{name}": column for name, column in scored.items()}
+            values |= vote_rows(found.original, found.rows, self.labels, self.k)
         return values

@@ -11,9 +11,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from niceness.data.blocks import map_blocks, spans
+from niceness.data.blocks import spans
 from niceness.data.errors import InputError, first_line
 from niceness.data.labels import Labels
+from niceness.data.twins import first_twins
 from niceness.data.vectors import check_same_rows, check_vectors, stored_bytes
 from niceness.reducers.base import Reducer
 
@@ -48,11 +49,11 @@ def transformed(
 
     Other libraries' transformers get the user's `frame`, where there is one, for its column names.
     """
-    steps = _steps(transformer)
+    steps = steps_of(transformer)
     is_ours = all(isinstance(step, Reducer) for step in steps)
     # Another library's transformer may work in place.
     given = vectors if is_ours else copy.deepcopy(vectors if frame is None else frame)
-    must_fit = not (hasattr(transformer, "transform") and _is_fitted(transformer))
+    must_fit = needs_fitting(transformer)
     try:
         if must_fit:
             transformer = clone(transformer, safe=False)
@@ -64,14 +65,18 @@ def transformed(
     except ValueError as error:
         raise InputError(f"{name} failed on the original: {first_line(error)}") from error
     reduced = given_vectors(output, f"the output of {name}", len(vectors))
-    size = getattr(_steps(transformer)[-1], "bytes_per_vector_", reduced.bytes_per_vector)
+    size = getattr(steps_of(transformer)[-1], "bytes_per_vector_", reduced.bytes_per_vector)
     return Reduced(_with_twins_joined(vectors, reduced.vectors), size, transformer, must_fit)
 
 
-def _steps(transformer: Any) -> list[Any]:
+def steps_of(transformer: Any) -> list[Any]:
     if isinstance(transformer, Pipeline):
-        return [inner for _, step in transformer.steps for inner in _steps(step)]
+        return [inner for _, step in transformer.steps for inner in steps_of(step)]
     return [transformer]
+
+
+def needs_fitting(transformer: Any) -> bool:
+    return not (hasattr(transformer, "transform") and _is_fitted(transformer))
 
 
 def _is_fitted(transformer: Any) -> bool:
@@ -80,7 +85,7 @@ def _is_fitted(transformer: Any) -> bool:
     if not isinstance(transformer, BaseEstimator):
         return any(name.endswith("_") for name in getattr(transformer, "__dict__", ()))
     try:
-        for step in _steps(transformer):
+        for step in steps_of(transformer):
             if isinstance(step, BaseEstimator):
                 check_is_fitted(step)
     except NotFittedError:
@@ -90,7 +95,7 @@ def _is_fitted(transformer: Any) -> bool:
 
 def _fit_transform(transformer: Any, vectors: Any, labels: Labels | None) -> Any:
     # Labels go only to those that cannot do without: UMAP would silently turn supervised.
-    estimators = [step for step in _steps(transformer) if isinstance(step, BaseEstimator)]
+    estimators = [step for step in steps_of(transformer) if isinstance(step, BaseEstimator)]
     needs_labels = labels and any(get_tags(step).target_tags.required for step in estimators)
     arguments = (vectors, labels.codes) if labels and needs_labels else (vectors,)
     if hasattr(transformer, "fit_transform"):
@@ -105,17 +110,15 @@ def _with_twins_joined(vectors: np.ndarray, output: np.ndarray) -> np.ndarray:
     BLAS rounds a row according to its place in the matrix, and the least gap between two
     identical rows would count as an infinite expansion.
     """
-    weights = np.random.default_rng(0).uniform(1, 2, vectors.shape[1]) / vectors.shape[1]
-    prints = map_blocks(lambda block: (block * weights).sum(axis=1), vectors)
-    _, firsts, groups = np.unique(prints, return_index=True, return_inverse=True)
-    repeats = np.flatnonzero(firsts[groups] != np.arange(len(vectors)))
+    firsts = first_twins(vectors)
+    repeats = np.flatnonzero(firsts != np.arange(len(firsts)))
     if not repeats.size or output.dtype.kind != "f":
         return output
     tolerance = TWIN_ROUNDINGS * np.finfo(output.dtype).eps * max(output.max(), -output.min())
     for span in spans(len(repeats), 1024):
-        rows, twins = repeats[span], firsts[groups[repeats[span]]]
+        rows, twins = repeats[span], firsts[repeats[span]]
         gaps = np.abs(output[rows] - output[twins]).max(axis=1)
-        noisy = (gaps > 0) & (gaps <= tolerance) & (vectors[rows] == vectors[twins]).all(axis=1)
+        noisy = (gaps > 0) & (gaps <= tolerance)
         if noisy.any():
             output = output if output.flags.writeable else output.copy()
             output[rows[noisy]] = output[twins[noisy]]

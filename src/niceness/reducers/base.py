@@ -17,6 +17,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Maps vectors to what a store would give back: float64 for float64, otherwise float32."""
 
     bits_per_value = 32
+    ignores_values = False  # fitting reads nothing but the shape
     _n_features_out: int
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -1,6 +1,7 @@
 """Principal component analysis: the thesis' Algorithm 1, centred."""
 
 import numbers
+from typing import Any
 
 import numpy as np
 
@@ -31,12 +32,21 @@ class Pca(Reducer):
         shares, directions = principal_axes(vectors, self.mean_)
         if not by_count:
             count = min(len(shares), int(np.searchsorted(shares.cumsum(), self.n_components)) + 1)
+        self.n_samples_ = vectors.shape[0]
         self.components_ = directions[:count].copy()
         self.explained_variance_ratio_ = shares[:count]
         return count
 
     def _reduce(self, block: np.ndarray) -> np.ndarray:
         return (block - self.mean_) @ self.components_.T
+
+
+def is_pca(transformer: Any) -> bool:
+    """Whether it is ours or scikit-learn's, and so an orthogonal projection."""
+    theirs = type(transformer).__module__.startswith("sklearn.") and (
+        type(transformer).__name__ in ("PCA", "IncrementalPCA")
+    )
+    return isinstance(transformer, Pca) or (theirs and not transformer.whiten)
 
 
 def principal_axes(vectors: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

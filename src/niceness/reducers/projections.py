@@ -12,6 +12,8 @@ from niceness.reducers.base import Reducer, refuse_more_than
 class RandomProjection(Reducer):
     """A Gaussian map, scaled so that squared distances are right on average."""
 
+    ignores_values = True
+
     def __init__(self, n_components: int = 2, random_state: Any = 0) -> None:
         self.n_components = n_components
         self.random_state = random_state
@@ -29,6 +31,8 @@ class RandomProjection(Reducer):
 
 class Truncation(Reducer):
     """The first columns, as Matryoshka embeddings are cut."""
+
+    ignores_values = True
 
     def __init__(self, n_components: int = 2) -> None:
         self.n_components = n_components

@@ -13,6 +13,7 @@ FLOAT16_OVERFLOW = 65520.0  # the least value that rounds to infinity
 
 class Float16(Reducer):
     bits_per_value = 16
+    ignores_values = True
 
     def _learn(self, vectors: np.ndarray) -> int:
         return vectors.shape[1]

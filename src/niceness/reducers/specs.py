@@ -9,7 +9,9 @@ from sklearn.pipeline import make_pipeline
 from niceness.data.arguments import seed_from
 from niceness.data.errors import InputError
 from niceness.engine.metrics import check_metric
+from niceness.reducers.autoencoder import Autoencoder
 from niceness.reducers.base import Reducer
+from niceness.reducers.kmeans import KMeansDistances
 from niceness.reducers.pca import Pca
 from niceness.reducers.projections import RandomProjection, Truncation
 from niceness.reducers.quantizers import Binary, Float16, ScalarQuantizer
@@ -46,6 +48,8 @@ FAMILIES = {
     "pca": Family("pca:N, pca:FRACTION", lambda r: Pca(r.count_or_share(), r.metric != "dot")),
     "random": Family("random:N", lambda r: RandomProjection(r.count(), r.seed)),
     "truncate": Family("truncate:N", lambda r: Truncation(r.count())),
+    "kmeans": Family("kmeans:N", lambda r: KMeansDistances(r.count(), r.seed)),
+    "autoencoder": Family("autoencoder:N", lambda r: Autoencoder(r.count(), random_state=r.seed)),
     "float16": Family("float16", lambda r: Float16()),
     "int8": Family("int8", lambda r: ScalarQuantizer(8)),
     "int4": Family("int4", lambda r: ScalarQuantizer(4)),
@@ -53,7 +57,7 @@ FAMILIES = {
 }
 
 
-def reducer(spec: str, *, metric: str = "euclidean", random_state: Any = 0) -> Any:
+def reducer(spec: str, *, metric: Any = "euclidean", random_state: Any = 0) -> Any:
     """The unfitted scikit-learn transformer that a spec names; a `Pipeline` if it has a `+`.
 
     `transform` returns the values that a store would decode, so that distances can be measured on

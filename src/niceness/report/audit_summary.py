@@ -38,11 +38,19 @@ def _table(audits: Sequence[Audit]) -> Table:
     if any(audit.scale != 1 for audit in audits):
         lines.append(["scale", "", *(number(audit.scale) for audit, _ in reductions)])
     for name in dict.fromkeys([*LEADING, *SCORES]):
-        if name in original.scores:
+        if any(name in space.scores for space in spaces):
             lines.append([name, *(estimate(space.scores.get(name)) for space in spaces)])
         elif any(name in audit.scores for audit in audits):
             lines.append([name, "", *(estimate(audit.scores.get(name)) for audit in audits)])
+        if name == "shrunk" and any(audit.pca_bound for audit in audits):
+            lines.append(["  PCA bound", "", *(_pca_bound(audit) for audit in audits)])
     return Table(["", "original", *(audit.name for audit, _ in reductions)], lines)
+
+
+def _pca_bound(audit: Audit) -> str:
+    if audit.pca_bound is None:
+        return "-"
+    return "vacuous" if audit.pca_bound.high[-1] >= 1 else number(audit.pca_bound.high[-1])
 
 
 def _on_labels(audit: Audit) -> Iterator[str]:
@@ -50,8 +58,19 @@ def _on_labels(audit: Audit) -> Iterator[str]:
         yield (
             f"In the original, {percent(scores['nn_error'].value)} of rows have a nearest row of "
             f"another label, and {percent(scores['neighborhood_hit'].value)} of a row's "
-            f"{audit.k} nearest share its label."
+            f"{audit.k} nearest share its label. {_on_conflicts(audit)}"
         )
+
+
+def _on_conflicts(audit: Audit) -> str:
+    count = audit.identical_conflicts
+    identical = (
+        f"{count:,} rows are identical to a row with another label."
+        if count
+        else "No identical rows differ in label."
+    )
+    pairs = [f"{c.first} and {c.second} ({counted(c.n_rows, 'row')})" for c in audit.confusions]
+    return f"Most confused: {'; '.join(pairs[:3])}. {identical}" if pairs else identical
 
 
 def _on_reduction(audit: Audit) -> Iterator[str]:
@@ -71,7 +90,7 @@ def _on_reduction(audit: Audit) -> Iterator[str]:
         if moved:
             yield f"It halves or doubles the distance of {percent(moved)} of the pairs."
         else:
-            yield "It halves or doubles no distance that was measured."
+            yield "No distance is halved or doubled."
     yield from _on_transfer(audit)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from niceness.data.errors import InputError, listing
 from niceness.data.output import PathLike
 from niceness.results.display import Displayed
 from niceness.results.values import Curve, Estimate, Frozen
+
+SomeCurve = TypeVar("SomeCurve", bound=Curve)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,24 @@ class SpaceAudit(Frozen):
     scores: dict[str, Estimate]
     pl_conditional: Curve | None
     pl_unary: Curve | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shepard(Frozen):
+    """`counts[i, j]` pairs lay between original edges `i` and `i + 1`, and likewise `j` after."""
+
+    original_edges: np.ndarray
+    reduced_edges: np.ndarray
+    counts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Two labels, and how many rows of either have neighbours that suggest the other."""
+
+    first: str
+    second: str
+    n_rows: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +62,10 @@ class Audit(Frozen, Displayed):
     original: SpaceAudit
     reduced: SpaceAudit | None
     transfer_bound: Curve | None
+    pca_bound: Curve | None  # Theorem 3.2's bound on `shrunk(2)`, where the reduction is a PCA
+    shepard: Shepard | None
+    confusions: tuple[Confusion, ...]
+    identical_conflicts: int | None  # rows with an identical row of another label
     rows: dict[str, np.ndarray]
     notes: tuple[str, ...]
     _shrunk: dict[float, Curve]
@@ -65,7 +90,7 @@ class Audit(Frozen, Displayed):
         save_audits([self], path)
 
 
-def at_factor(curves: Mapping[float, Curve], factor: float, reason: str | None) -> Curve:
+def at_factor(curves: Mapping[float, SomeCurve], factor: float, reason: str | None) -> SomeCurve:
     if not curves:
         raise InputError(f"no distances were compared: {reason or 'there was no reduction'}")
     if factor not in curves:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from niceness.data.output import PathLike, write_text
-from niceness.results.audit import Audit, Comparison, SpaceAudit
+from niceness.results.audit import Audit, Comparison, Confusion, Shepard, SpaceAudit
 from niceness.results.strict_json import dumps, read_curve, read_floats, read_scores
 from niceness.results.values import Curve
 
@@ -55,6 +55,10 @@ def _audit(entry: dict[str, Any]) -> Audit:
         original=_space(entry["original"]),
         reduced=entry["reduced"] and _space(entry["reduced"]),
         transfer_bound=_optional_curve(entry["transfer_bound"]),
+        pca_bound=_optional_curve(entry["pca_bound"]),
+        shepard=entry["shepard"] and _shepard(**entry["shepard"]),
+        confusions=tuple(Confusion(**confusion) for confusion in entry["confusions"]),
+        identical_conflicts=entry["identical_conflicts"],
         rows={name: _column(entry["rows"][name], t) for name, t in entry["row_types"].items()},
         notes=tuple(entry["notes"]),
         _shrunk=_by_factor(entry["shrunk"]),
@@ -71,6 +75,10 @@ def _space(entry: dict[str, Any]) -> SpaceAudit:
         pl_conditional=_optional_curve(entry["pl_conditional"]),
         pl_unary=_optional_curve(entry["pl_unary"]),
     )
+
+
+def _shepard(original_edges: list[Any], reduced_edges: list[Any], counts: list[Any]) -> Shepard:
+    return Shepard(read_floats(original_edges), read_floats(reduced_edges), np.array(counts))
 
 
 def _optional_curve(curve: dict[str, Any] | None) -> Curve | None:

@@ -1,0 +1,61 @@
+"""The very nearest rows among those that a shortlist admits."""
+
+from functools import partial
+
+import numpy as np
+
+from niceness.engine.neighbors import Neighbors, nearest_in_strip, settle
+from niceness.engine.shortlist import Candidates, Shortlist
+from niceness.engine.space import float32_above
+from niceness.engine.strips import RowValues, joined, map_strips
+from niceness.engine.tiles import Runner, Tile
+
+# The width of a shortlist that is to yield a single nearest row.
+CLOSEST_WIDTH = 4
+
+
+def closest(
+    runner: Runner, shortlist: Shortlist, candidates: Candidates, queries: np.ndarray
+) -> RowValues:
+    """Each query's nearest eligible `member` (the first of a tie, -1 if none) and its `key`."""
+    # Only the lowest few can win, so the rest serve as a limit and need no exact key.
+    space = shortlist.space
+    best = np.take_along_axis(candidates.members, candidates.lows.argmin(axis=1)[:, None], axis=1)
+    rivals = candidates.lows < float32_above(space.keys_to(queries, best))
+    members = np.where(rivals, candidates.members, -1)
+    found = _first_of_tie(settle(space, queries, members, candidates.limits).first(1))
+    unsure = (found["member"] < 0) & np.isfinite(candidates.limits)
+    if unsure.any():
+        visit = partial(_closest_in_strip, shortlist)
+        mended = joined(map_strips(runner, [space], queries[unsure], visit, "Settling ties"))
+        for name, values in mended.items():
+            found[name][unsure] = values
+    return found
+
+
+def _closest_in_strip(shortlist: Shortlist, strip: Tile) -> RowValues:
+    found = nearest_in_strip(strip, shortlist.space, 1, shortlist.among, shortlist.labels)
+    return _first_of_tie(found)
+
+
+def _first_of_tie(found: Neighbors) -> RowValues:
+    members = np.where(found.members >= 0, found.members, found.members[:, :1])
+    return {"member": members.min(axis=1), "key": found.keys[:, 0].copy()}
+
+
+def least_keys(
+    runner: Runner, shortlist: Shortlist, candidates: Candidates, queries: np.ndarray, count: int
+) -> np.ndarray:
+    """Each query's `count` smallest keys to eligible rows, padded with infinity."""
+    keys = np.sort(shortlist.space.keys_to(queries, candidates.members), axis=1)[:, :count]
+    unsure = keys[:, -1] > candidates.limits
+    if unsure.any():
+        visit = partial(_least_in_strip, shortlist, count)
+        parts = map_strips(runner, [shortlist.space], queries[unsure], visit, "Settling ties")
+        keys[unsure] = np.concatenate(parts)
+    return keys
+
+
+def _least_in_strip(shortlist: Shortlist, count: int, strip: Tile) -> np.ndarray:
+    found = nearest_in_strip(strip, shortlist.space, count, shortlist.among, shortlist.labels)
+    return found.keys[:, :count].copy()

@@ -1,0 +1,27 @@
+"""Each row as its distances to k-means centres."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from niceness.data.arguments import whole_number
+from niceness.reducers.base import Reducer, refuse_more_than
+
+
+class KMeansDistances(Reducer):
+    def __init__(self, n_components: int = 8, random_state: Any = 0) -> None:
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def _learn(self, vectors: np.ndarray) -> int:
+        from sklearn.cluster import KMeans
+
+        count = whole_number(self.n_components, "kmeans' number of centres")
+        refuse_more_than(len(vectors), count, "kmeans", vectors)
+        clusters = KMeans(count, n_init=1, max_iter=50, random_state=self.random_state)
+        self.centers_ = clusters.fit(vectors.astype(np.float64)).cluster_centers_
+        return count
+
+    def _reduce(self, block: np.ndarray) -> np.ndarray:
+        return cdist(block, self.centers_)

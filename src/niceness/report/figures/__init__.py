@@ -1,0 +1,1 @@
+"""Matplotlib figures. Each draws on axes that it is given."""

@@ -1,0 +1,42 @@
+"""What a chart is, and the look that all share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from niceness.data.output import PathLike, replacing
+
+# Okabe and Ito's colours, which stay distinct for colour-blind readers.
+COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+GREY = "#6b7280"
+SIZE = (5.2, 3.6)
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    reading: str  # how to read it, in a sentence or two
+    draw: Callable[[Axes, Any], None]
+
+    def on(self, axes: Axes, result: Any) -> Axes:
+        self.draw(axes, result)
+        axes.spines[["top", "right"]].set_visible(False)
+        if axes.get_legend_handles_labels()[0]:
+            for text in axes.legend(frameon=False, fontsize="small").get_texts():
+                text.set_parse_math(False)  # names are users' text
+        return axes
+
+    def figure(self, result: Any) -> Figure:
+        figure = Figure(figsize=SIZE, layout="constrained")
+        self.on(figure.add_subplot(), result)
+        return figure
+
+
+def save_png(chart: Chart, result: Any, path: PathLike) -> None:
+    figure = chart.figure(result)
+    figure.axes[0].set_title(chart.title)
+    with replacing(path) as draft:
+        figure.savefig(draft, format="png", dpi=130)
