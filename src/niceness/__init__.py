@@ -8,10 +8,13 @@ if TYPE_CHECKING:
     from niceness.api.audit import audit, compare
     from niceness.api.learning import learning_curve
     from niceness.api.profile import pair_profile
+    from niceness.api.shrink import shrink
     from niceness.data.errors import InputError
     from niceness.reducers.specs import reducer
     from niceness.results.audit import Audit
+    from niceness.results.certificate import TargetNotMet
     from niceness.results.loading import load
+    from niceness.results.plan import Plan
     from niceness.results.values import Curve, Estimate
 
 __all__ = [
@@ -19,12 +22,15 @@ __all__ = [
     "Curve",
     "Estimate",
     "InputError",
+    "Plan",
+    "TargetNotMet",
     "audit",
     "compare",
     "learning_curve",
     "load",
     "pair_profile",
     "reducer",
+    "shrink",
     "theory",
 ]
 
@@ -34,12 +40,15 @@ _HOMES = {
     "Curve": "results.values",
     "Estimate": "results.values",
     "InputError": "data.errors",
+    "Plan": "results.plan",
+    "TargetNotMet": "results.certificate",
     "audit": "api.audit",
     "compare": "api.audit",
     "learning_curve": "api.learning",
     "load": "results.loading",
     "pair_profile": "api.profile",
     "reducer": "reducers.specs",
+    "shrink": "api.shrink",
 }
 
 

@@ -21,7 +21,7 @@ def audit(
         Option(
             metavar="SPEC",
             help="pca:N, pca:FRACTION, random:N, truncate:N, kmeans:N, autoencoder:N, float16, "
-            "int8, int4 or binary; + chains them. Repeatable.",
+            "int8, int4, binary, native:NB or faiss:FACTORY; + chains them. Repeatable.",
         ),
     ] = None,
     reduced: Annotated[

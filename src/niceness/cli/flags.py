@@ -17,3 +17,7 @@ Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random cho
 Json = Annotated[
     str | None, Option("--json", metavar="PATH|-", help="Write JSON; - is standard output.")
 ]
+Confidence = Annotated[
+    float,
+    Option("--confidence-level", metavar="C", help="How sure intervals and certificates are."),
+]

@@ -9,6 +9,7 @@ import typer
 
 from niceness.cli.audit import audit, demo
 from niceness.cli.reproduce import reproduce
+from niceness.cli.shrink import apply, shrink
 from niceness.data.errors import InputError, printable
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (audit, reproduce, demo):
+for command in (audit, shrink, apply, reproduce, demo):
     app.command()(command)
 
 

@@ -1,10 +1,43 @@
 """Walking a matrix a few rows at a time, so that temporaries stay small."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
 BLOCK_VALUES = 2**20
+
+
+class Rows(Protocol):
+    """A matrix whose rows are made or fetched only when asked for."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, rows: Any, /) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some rows of a matrix, without a copy."""
+
+    matrix: Rows
+    kept: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.kept), self.matrix.shape[1]
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self.matrix[self.kept[rows]]
+
+
+def bounded_sample(matrix: Rows, most: int, seed: int) -> np.ndarray:
+    """All the rows, or `most` random ones in their own order."""
+    if matrix.shape[0] <= most:
+        return matrix[:]
+    return matrix[np.sort(np.random.default_rng(seed).choice(matrix.shape[0], most, replace=False))]
 
 
 def spans(count: int, size: int) -> list[slice]:
@@ -12,7 +45,7 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def row_spans(matrix: np.ndarray) -> list[slice]:
+def row_spans(matrix: Rows) -> list[slice]:
     return spans(matrix.shape[0], max(1, BLOCK_VALUES // matrix.shape[1]))
 
 

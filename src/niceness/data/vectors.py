@@ -13,11 +13,11 @@ NATIVE_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
 LARGEST_VALUE = 1e300
 
 
-def check_vectors(source: Any, name: str) -> np.ndarray:
+def check_vectors(source: Any, name: str, largest: float = LARGEST_VALUE) -> np.ndarray:
     """A finite, read-only matrix with contiguous rows, of one of `NATIVE_TYPES`."""
     matrix = _native(as_matrix(source, name), name)
     if matrix.dtype.kind == "f":
-        _refuse_non_finite(matrix, name)
+        _refuse_beyond(largest, matrix, name)
     view = matrix.view()
     view.flags.writeable = False
     return view
@@ -123,15 +123,16 @@ def _native(matrix: np.ndarray, name: str) -> np.ndarray:
     return map_blocks(lambda block: block.astype(target), matrix)
 
 
-def _refuse_non_finite(matrix: np.ndarray, name: str) -> None:
-    limit = min(LARGEST_VALUE, float(np.finfo(matrix.dtype).max))
+def _refuse_beyond(largest: float, matrix: np.ndarray, name: str) -> None:
+    limit = min(largest, float(np.finfo(matrix.dtype).max))
     for span in row_spans(matrix):
         block = matrix[span]
         if not -limit <= block.min() <= block.max() <= limit:
             row, column = np.argwhere(~(np.abs(block) <= limit))[0]
             value = block[row, column]
             found = "NaN or a missing value" if np.isnan(value) else f"{value:g}"
+            remedy = f"scale values to within {limit:g}" if np.isfinite(value) else "fix that row"
             raise InputError(
                 f"{name} has {found} in row {span.start + row}, column {column}; "
-                "fix or remove that row"
+                f"{remedy}, or remove it"
             )

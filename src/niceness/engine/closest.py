@@ -43,19 +43,26 @@ def _first_of_tie(found: Neighbors) -> RowValues:
     return {"member": members.min(axis=1), "key": found.keys[:, 0].copy()}
 
 
-def least_keys(
+def least(
     runner: Runner, shortlist: Shortlist, candidates: Candidates, queries: np.ndarray, count: int
-) -> np.ndarray:
-    """Each query's `count` smallest keys to eligible rows, padded with infinity."""
-    keys = np.sort(shortlist.space.keys_to(queries, candidates.members), axis=1)[:, :count]
-    unsure = keys[:, -1] > candidates.limits
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each query's `count` nearest eligible rows and their keys, padded with -1 and infinity."""
+    keys = shortlist.space.keys_to(queries, candidates.members)
+    members, keys = best_first(candidates.members, keys, count)
+    unsure = np.isfinite(candidates.limits) & (keys[:, -1] >= candidates.limits)
     if unsure.any():
         visit = partial(_least_in_strip, shortlist, count)
         parts = map_strips(runner, [shortlist.space], queries[unsure], visit, "Settling ties")
-        keys[unsure] = np.concatenate(parts)
-    return keys
+        members[unsure], keys[unsure] = map(np.concatenate, zip(*parts, strict=True))
+    return members, keys
 
 
-def _least_in_strip(shortlist: Shortlist, count: int, strip: Tile) -> np.ndarray:
+def _least_in_strip(shortlist: Shortlist, count: int, strip: Tile) -> tuple[np.ndarray, np.ndarray]:
     found = nearest_in_strip(strip, shortlist.space, count, shortlist.among, shortlist.labels)
-    return found.keys[:, :count].copy()
+    return best_first(found.members, found.keys, count)
+
+
+def best_first(members: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `count` lowest keys of each line, with their members. The first row wins a tie."""
+    order = np.lexsort((members, keys))[:, :count]
+    return np.take_along_axis(members, order, 1), np.take_along_axis(keys, order, 1)

@@ -1,12 +1,13 @@
 """Euclidean, cosine and dot spaces over a dense matrix, which is read in place."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from niceness.data.blocks import map_blocks
-from niceness.engine.jit import summing_kernel
 from niceness.engine.space import Block, Estimates, Space, Spread
+from niceness.jit import summing_kernel
 
 ROUNDING = 2.0**-24
 # The key of two parallel rows, once normalised, is no more than this, and counts as zero.
@@ -28,7 +29,7 @@ class DenseSpace(Space):
         self.is_distance = metric != "dot"
         if metric == "cosine":
             self.unit, self.zero = 1.0, PARALLEL
-            self.scales = map_blocks(_inverse_lengths, vectors)
+            self.scales = map_blocks(inverse_lengths, vectors)
         else:
             self.unit, self.zero = _power_of_two_unit(vectors, self.is_distance), 0.0
             self.scales = np.full(self.n_rows, 1 / self.unit)
@@ -37,7 +38,6 @@ class DenseSpace(Space):
         # the casts to float32, and the two extra columns, which enter the sum last.
         self.slack_rate = (width + 16) * ROUNDING
         self.likely_error = (4 + math.sqrt(width)) / (width + 16)
-        self.spread = self._spread()
 
     def row_block(self, rows: np.ndarray) -> Block:
         return self._block(rows, factor=1.0, length_column=-2)
@@ -74,7 +74,8 @@ class DenseSpace(Space):
         reach = np.abs(sample - middle).max(axis=1)
         return middle + (sample - middle)[reach <= 4 * np.median(reach)].mean(axis=0)
 
-    def _spread(self) -> Spread:
+    @cached_property
+    def spread(self) -> Spread:  # type: ignore[override]
         origin = self.vectors[0] * self.scales[0]
         total, squares = np.zeros_like(origin), np.empty(self.n_rows)
         _sum_offsets(self.vectors, self.scales, origin, total, squares)
@@ -91,7 +92,7 @@ def spread_about_mean(squares: np.ndarray) -> Spread:
     )
 
 
-def _inverse_lengths(block: np.ndarray) -> np.ndarray:
+def inverse_lengths(block: np.ndarray) -> np.ndarray:
     if block.dtype != np.float64:
         return 1 / np.sqrt(np.square(block, dtype=np.float64).sum(axis=1))
     peaks = np.ldexp(1.0, np.frexp(np.abs(block).max(axis=1))[1])  # squares could overflow

@@ -1,7 +1,7 @@
 """Where long work says how far it has come. Nothing listens unless a caller asks."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Listener = Callable[[str, float], None]
@@ -25,3 +25,8 @@ def listening(listener: Listener) -> Iterator[None]:
         yield
     finally:
         _listener.reset(token)
+
+
+def muted() -> AbstractContextManager[None]:
+    """For the steps of a stage that reports on itself as a whole."""
+    return listening(lambda stage, share_done: None)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from niceness.engine.jit import inlined, kernel
 from niceness.engine.lanes import (
     LANES,
     SHORT_LANES,
@@ -17,6 +16,7 @@ from niceness.engine.lanes import (
 from niceness.engine.neighbors import Ranks
 from niceness.engine.space import TIE, Space, float32_above
 from niceness.engine.tiles import Tile
+from niceness.jit import inlined, kernel
 
 
 @dataclass(frozen=True)

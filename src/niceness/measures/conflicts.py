@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from niceness.engine.closest import least_keys
+from niceness.engine.closest import least
 from niceness.engine.neighbors import Neighbors
 from niceness.engine.shortlist import Among, Shortlist
 from niceness.engine.space import Space
 from niceness.engine.strips import RowValues
 from niceness.engine.tiles import Runner
-from niceness.measures.labels import count_votes
+from niceness.stats.votes import count_votes
 
 MOST_CONFUSIONS = 5
 # With fewer, two rows that share a wrong label would vouch for each other.
@@ -27,7 +27,7 @@ def vote_rows(near: Neighbors, rows: np.ndarray, labels: np.ndarray, k: int) -> 
     own, theirs = labels[rows], labels[near.members]
     weights = _rank_weights(near, k)
     agrees = theirs == own[:, None]
-    rivals = _leaders(theirs, np.where(agrees, 0, weights), own)
+    _, rivals = count_votes(theirs, np.where(agrees, 0, weights), own)
     own_votes = (weights * agrees).sum(axis=1)
     rival_votes = (weights * (~agrees & (theirs == rivals[:, None]))).sum(axis=1)
     return {
@@ -50,7 +50,7 @@ def label_conflict(
         return votes["rival_lead"]
     lines = np.flatnonzero(votes["among_strangers"])
     nearest = votes["nearest_keys"][lines]
-    own = least_keys(runner, classmates, totals[lines], queries[lines], nearest.shape[1])
+    _, own = least(runner, classmates, totals[lines], queries[lines], nearest.shape[1])
     exists = np.isfinite(own)
     near_sum, own_sum = (keys.sum(axis=1, where=exists) for keys in (nearest, own))
     remoteness = np.zeros(len(queries))
@@ -64,12 +64,6 @@ def _rank_weights(near: Neighbors, k: int) -> np.ndarray:
     first, size = near.ranks.closer, near.ranks.tied
     covered = totals[np.minimum(first + size, k)] - totals[np.minimum(first, k)]
     return covered / (size * totals[-1]) * (near.members >= 0)
-
-
-def _leaders(choices: np.ndarray, weights: np.ndarray, own: np.ndarray) -> np.ndarray:
-    wins, leaders = np.empty(len(own)), np.empty(len(own), np.int32)
-    count_votes(choices, weights, own, np.zeros(choices.max() + 1), wins, leaders)
-    return leaders
 
 
 def confused_pairs(own: np.ndarray, suggested: np.ndarray) -> list[tuple[int, int, int]]:

@@ -31,7 +31,7 @@ class Pca(Reducer):
         self.mean_ = column_means(vectors) if self.center else np.zeros(vectors.shape[1])
         shares, directions = principal_axes(vectors, self.mean_)
         if not by_count:
-            count = min(len(shares), int(np.searchsorted(shares.cumsum(), self.n_components)) + 1)
+            count = components_for(self.n_components, shares)
         self.n_samples_ = vectors.shape[0]
         self.components_ = directions[:count].copy()
         self.explained_variance_ratio_ = shares[:count]
@@ -39,6 +39,10 @@ class Pca(Reducer):
 
     def _reduce(self, block: np.ndarray) -> np.ndarray:
         return (block - self.mean_) @ self.components_.T
+
+
+def components_for(share: float, shares: np.ndarray) -> int:
+    return min(len(shares), int(np.searchsorted(shares.cumsum(), share)) + 1)
 
 
 def is_pca(transformer: Any) -> bool:

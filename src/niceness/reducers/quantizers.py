@@ -14,20 +14,28 @@ FLOAT16_OVERFLOW = 65520.0  # the least value that rounds to infinity
 class Float16(Reducer):
     bits_per_value = 16
     ignores_values = True
+    kind: type = np.float16
+    overflow = FLOAT16_OVERFLOW
 
     def _learn(self, vectors: np.ndarray) -> int:
         return vectors.shape[1]
 
     def _inspect(self, vectors: np.ndarray) -> None:
-        if max(float(vectors.max()), -float(vectors.min())) >= FLOAT16_OVERFLOW:
-            row, column = np.argwhere(np.abs(vectors) >= FLOAT16_OVERFLOW)[0]
+        if max(float(vectors.max()), -float(vectors.min())) >= self.overflow:
+            row, column = np.argwhere(np.abs(vectors) >= self.overflow)[0]
             raise InputError(
-                f"float16 cannot hold {vectors[row, column]:g} in row {row}, column {column} "
-                "(its largest value is 65504); standardize the data, or use int8"
+                f"{self.kind.__name__} cannot hold {vectors[row, column]:g} in row {row}, column "
+                f"{column} (its largest value is {float(np.finfo(self.kind).max):g}); standardize "
+                "the data, or use int8"
             )
 
     def _reduce(self, block: np.ndarray) -> np.ndarray:
-        return block.astype(np.float16)
+        return block.astype(self.kind)
+
+
+class Float32(Float16):
+    bits_per_value = 32
+    kind, overflow = np.float32, float(np.finfo(np.float32).max)
 
 
 class ScalarQuantizer(Reducer):
@@ -59,6 +67,33 @@ class ScalarQuantizer(Reducer):
         top, widths = 2**self.bits - 1, self.high_ - self.low_
         places = (block - self.low_) / np.where(widths > 0, widths, 1)
         return self.low_ + np.rint(places * top).clip(0, top) * (widths / top)
+
+
+class SharedInt8(ScalarQuantizer):
+    """One step for all columns, so that a store can compare the integers themselves.
+
+    With `center=False` zero stays zero, as angles and dot products need.
+    """
+
+    bits = 8
+
+    def __init__(self, center: bool = True) -> None:
+        self.center = center
+
+    def _learn(self, vectors: np.ndarray) -> int:
+        self.zero_, self.step_ = shared_grid(vectors, self.center)
+        self.low_, self.high_ = self.zero_ - 127.5 * self.step_, self.zero_ + 127.5 * self.step_
+        return vectors.shape[1]
+
+    def _reduce(self, block: np.ndarray) -> np.ndarray:
+        return self.zero_ + np.rint((block - self.zero_) / self.step_).clip(-127, 127) * self.step_
+
+
+def shared_grid(vectors: np.ndarray, centred: bool) -> tuple[np.ndarray, float]:
+    """What each column's integer 0 stands for, and the step that brings all within 127 of it."""
+    low, high = vectors.min(axis=0).astype(np.float64), vectors.max(axis=0).astype(np.float64)
+    zero = (low + high) / 2 * centred
+    return zero, float(np.maximum(high - zero, zero - low).max()) / 127 or 1.0
 
 
 class Binary(Reducer):

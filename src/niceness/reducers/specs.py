@@ -8,13 +8,15 @@ from sklearn.pipeline import make_pipeline
 
 from niceness.data.arguments import seed_from
 from niceness.data.errors import InputError
-from niceness.engine.metrics import check_metric
+from niceness.engine.metrics import PRODUCT_METRICS, check_metric
 from niceness.reducers.autoencoder import Autoencoder
 from niceness.reducers.base import Reducer
+from niceness.reducers.codecs.native_fit import size_of
 from niceness.reducers.kmeans import KMeansDistances
 from niceness.reducers.pca import Pca
 from niceness.reducers.projections import RandomProjection, Truncation
-from niceness.reducers.quantizers import Binary, Float16, ScalarQuantizer
+from niceness.reducers.quantizers import Binary, Float16, Float32, ScalarQuantizer, SharedInt8
+from niceness.reducers.recoding import Recoding
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,19 @@ class Family:
     build: Callable[[Request], Reducer]
 
 
+def _int8(request: Request) -> Reducer:
+    if request.argument.lower() == "shared":
+        return SharedInt8(center=request.metric not in ("cosine", "dot"))
+    if request.argument:
+        raise ValueError(request.argument)
+    return ScalarQuantizer(8)
+
+
+def _codec(spec: str, request: Request) -> Reducer:
+    metric = request.metric if request.metric in PRODUCT_METRICS else "euclidean"
+    return Recoding(spec, metric, request.seed)
+
+
 FAMILIES = {
     "pca": Family("pca:N, pca:FRACTION", lambda r: Pca(r.count_or_share(), r.metric != "dot")),
     "random": Family("random:N", lambda r: RandomProjection(r.count(), r.seed)),
@@ -51,10 +66,16 @@ FAMILIES = {
     "kmeans": Family("kmeans:N", lambda r: KMeansDistances(r.count(), r.seed)),
     "autoencoder": Family("autoencoder:N", lambda r: Autoencoder(r.count(), random_state=r.seed)),
     "float16": Family("float16", lambda r: Float16()),
-    "int8": Family("int8", lambda r: ScalarQuantizer(8)),
+    "float32": Family("float32", lambda r: Float32()),
+    "int8": Family("int8, int8:shared", _int8),
     "int4": Family("int4", lambda r: ScalarQuantizer(4)),
     "binary": Family("binary", lambda r: Binary()),
+    "native": Family("native:NB", lambda r: _codec(f"native:{size_of(r.argument)}B", r)),
+    "faiss": Family("faiss:FACTORY", lambda r: _codec(f"faiss:{r.argument}", r)),
 }
+
+
+RANGES = {":N": "N is a whole number from 1", "FRACTION": "FRACTION lies between 0 and 1"}
 
 
 def reducer(spec: str, *, metric: Any = "euclidean", random_state: Any = 0) -> Any:
@@ -86,10 +107,10 @@ def _step(text: str, metric: str, seed: int) -> Reducer:
         return family.build(Request("", metric, seed))
     try:
         return family.build(Request(argument, metric, seed))
+    except InputError:
+        raise
     except ValueError:
-        ranges = "N is a whole number from 1" + (
-            " and FRACTION lies between 0 and 1" if "FRACTION" in family.usage else ""
-        )
+        ranges = [rule for word, rule in RANGES.items() if word in family.usage]
         raise InputError(
-            f"cannot read the spec {text!r}; write {family.usage} ({ranges})"
+            f"cannot read the spec {text!r}; write {'; '.join([family.usage, *ranges])}"
         ) from None

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from niceness.report.audit_summary import audit_summary
+from niceness.report.plan_summary import certificate_summary, plan_summary
 from niceness.report.summary import Summary, Table, counted, estimate, number, percent
 from niceness.results.audit import Audit, Comparison
+from niceness.results.certificate import Certificate
 from niceness.results.learning import LearningCurve
+from niceness.results.plan import Plan
 from niceness.results.profile import PairProfile
 from niceness.results.reproduction import Cell, Reproduction
 
@@ -21,6 +24,8 @@ def summarize(result: Any) -> Summary:
 
 summarize.register(Audit, lambda audit: audit_summary([audit]))
 summarize.register(Comparison, lambda comparison: audit_summary(list(comparison.values())))
+summarize.register(Plan, plan_summary)
+summarize.register(Certificate, certificate_summary)
 
 
 @summarize.register

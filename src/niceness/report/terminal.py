@@ -17,7 +17,11 @@ def plain_text(result: Any, width: int = 88) -> str:
     summary = summarize(result)
     paragraphs = [*summary.sentences, *(f"Note: {note}" for note in summary.notes)]
     title, *paragraphs = (textwrap.fill(printable(p), width) for p in [summary.title, *paragraphs])
-    return "\n\n".join([title, *_panels(summary.table, width), *paragraphs])
+    return "\n\n".join([title, table_text(summary.table, width), *paragraphs])
+
+
+def table_text(table: Table, width: int = 100) -> str:
+    return "\n\n".join(_panels(table, width))
 
 
 def _panels(table: Table, width: int) -> Iterator[str]:

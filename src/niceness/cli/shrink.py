@@ -1,0 +1,120 @@
+"""`niceness shrink` and `niceness apply`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from niceness.cli import flags
+from niceness.data.errors import InputError, printable
+
+
+def shrink(
+    data: flags.Data,
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="PLAN", help="Where to save the plan (.npz).")
+    ] = None,
+    recall: Annotated[
+        float | None, Option(metavar="R", help="The least recall to certify, such as 0.95.")
+    ] = None,
+    accuracy_loss: Annotated[
+        float | None, Option(metavar="A", help="The most k-NN accuracy to lose; 0.01 is a point.")
+    ] = None,
+    labels: flags.Labels = None,
+    queries: Annotated[
+        str | None,
+        Option(
+            metavar="DATA|COLUMN=VALUE",
+            help="Other vectors, or the rows to use as queries.  [default: hold out random rows]",
+        ),
+    ] = None,
+    query_labels: Annotated[
+        str | None, Option(metavar="LABELS", help="A name in the queries' file, or a FILE[:NAME].")
+    ] = None,
+    metric: Annotated[str, Option(metavar="NAME", help="euclidean, cosine or dot.")] = "euclidean",
+    k: flags.K = 10,
+    rescore: Annotated[
+        int | None, Option(metavar="N", help="Reorder the best N by the full vectors.")
+    ] = None,
+    codecs: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="all, portable, faiss, native, pq or a spec. Repeatable."),
+    ] = None,
+    confidence_level: flags.Confidence = 0.95,
+    seed: flags.Seed = 0,
+    json: flags.Json = None,
+) -> None:
+    """Find the fewest bytes per vector that keep recall or accuracy, with a certificate."""
+    from niceness.api.shrink import shrink as run
+    from niceness.cli.reading import Inputs
+    from niceness.cli.writing import check_outputs, report
+    from niceness.report.plan_summary import frontier_table
+    from niceness.report.terminal import table_text
+    from niceness.results.certificate import TargetNotMet
+    from niceness.results.plan_file import plan_json
+
+    inputs = Inputs(data)
+    label_values = inputs.column(labels)
+    query_values, query_label_values = inputs.queries(queries, query_labels, labels)
+    vectors = inputs.vectors()
+    check_outputs([output, json], inputs.paths)
+    try:
+        plan = run(
+            vectors,
+            recall=recall,
+            k=k,
+            metric=metric,
+            queries=query_values,
+            labels=label_values,
+            query_labels=query_label_values,
+            accuracy_loss=accuracy_loss,
+            rescore=rescore,
+            codecs=codecs or "all",
+            confidence_level=confidence_level,
+            random_state=seed,
+        )
+    except TargetNotMet as failure:
+        table = table_text(frontier_table(failure.frontier, None))
+        print(f"{table}\n\nniceness: {printable(str(failure))}", file=sys.stderr)
+        raise Exit(1) from None
+    if output is None:
+        print("The plan is not saved; add -o PLAN to keep it.", file=sys.stderr)
+    else:
+        plan.save(output)
+    report(plan, json, lambda: plan_json(plan))
+
+
+def apply(
+    plan: Annotated[str, Argument(metavar="PLAN", help="A plan that shrink saved.")],
+    data: flags.Data,
+    output: Annotated[
+        str, Option("-o", "--output", metavar="CODES", help="Where to write the codes (.npy).")
+    ],
+) -> None:
+    """Encode vectors with a plan."""
+    from pathlib import Path
+
+    from niceness.cli.reading import Inputs
+    from niceness.cli.writing import check_outputs
+    from niceness.data.files import FORMATS
+    from niceness.report.progress import showing_progress
+    from niceness.results.loading import load
+    from niceness.results.plan import Plan
+
+    if Path(output).suffix.lower() in FORMATS.keys() - {".npy"}:
+        raise InputError(f"codes are written in NumPy's .npy format, not as {output}; rename it")
+    if not isinstance(found := load(plan), Plan):
+        raise InputError(f"{plan} is no plan; pass the file that `niceness shrink -o` wrote")
+    inputs = Inputs(data)
+    check_outputs([output], [Path(plan).expanduser(), *inputs.paths])
+    vectors = inputs.vectors()
+    with showing_progress():
+        found.encode_file(vectors, output)
+    n_rows, certified = len(found.load_codes(output)), found.certificate.database_rows
+    print(f"Wrote {n_rows:,} codes of {found.bytes_per_vector:,} bytes to {printable(output)}.")
+    if n_rows > 2 * certified:
+        print(
+            f"The certificate is for {certified:,} rows, and recall tends to fall as a database "
+            "grows; measure it again with plan.certify.",
+            file=sys.stderr,
+        )

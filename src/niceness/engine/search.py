@@ -1,0 +1,72 @@
+"""Exact search of a database by queries that are not among its rows."""
+
+import numpy as np
+
+from niceness.data.blocks import Rows, spans
+from niceness.engine.closest import best_first, least
+from niceness.engine.dense import DenseSpace
+from niceness.engine.neighbors import shortlist_width
+from niceness.engine.progress import announce, muted
+from niceness.engine.shortlist import Among, Shortlist
+from niceness.engine.tiles import Runner
+
+# The engine sees the queries and this much of the database as one space.
+CHUNK_VALUES = 2**24
+MOST_QUERIES = 2048
+
+Best = tuple[np.ndarray, np.ndarray]  # rows and their keys, a line per query
+
+
+def nearest_rows(database: Rows, queries: np.ndarray, metric: str, k: int) -> np.ndarray:
+    """Each query's `k` nearest rows, nearest first."""
+    chunks = spans(database.shape[0], max(4 * k, CHUNK_VALUES // database.shape[1]))
+    found = []
+    for batch in spans(len(queries), MOST_QUERIES):
+        best = no_rows(len(queries[batch]), k)
+        for chunk in chunks:
+            announce("Finding the true neighbours", chunk.start / database.shape[0])
+            with muted():
+                members, keys = _nearest_in(database[chunk], queries[batch], metric, k)
+            best = with_more(best, members + chunk.start, keys)
+        found.append(best[0])
+    return np.concatenate(found)
+
+
+def keys_to_rows(
+    database: Rows, queries: np.ndarray, metric: str, members: np.ndarray
+) -> np.ndarray:
+    """Exact keys from each query to its line of `members`; infinite where that holds -1."""
+    keys = np.empty(members.shape)
+    for batch in spans(
+        len(queries), max(1, CHUNK_VALUES // 4 // members[0].size // queries[0].size)
+    ):
+        lines = members[batch]
+        rows, places = np.unique(lines.clip(min=0), return_inverse=True)
+        space = DenseSpace(np.vstack([queries[batch], database[rows]]), metric)
+        listed = np.where(lines >= 0, len(lines) + places.reshape(lines.shape), -1)
+        keys[batch] = space.keys_to(np.arange(len(lines)), listed) * space.unit**2
+    return keys
+
+
+def rescored(
+    database: Rows, queries: np.ndarray, metric: str, members: np.ndarray, k: int
+) -> np.ndarray:
+    return best_first(members, keys_to_rows(database, queries, metric, members), k)[0]
+
+
+def no_rows(n_queries: int, k: int) -> Best:
+    return np.full((n_queries, k), -1), np.full((n_queries, k), np.inf)
+
+
+def with_more(best: Best, members: np.ndarray, keys: np.ndarray) -> Best:
+    return best_first(np.hstack([best[0], members]), np.hstack([best[1], keys]), best[0].shape[1])
+
+
+def _nearest_in(chunk: np.ndarray, queries: np.ndarray, metric: str, k: int) -> Best:
+    space, runner = DenseSpace(np.vstack([queries, chunk]), metric), Runner()
+    asking, count = np.arange(len(queries)), min(k, len(chunk))
+    sides = (np.arange(space.n_rows) >= len(queries)).astype(np.int32)
+    shortlist = Shortlist(space, len(queries), shortlist_width(count), Among.OTHER_LABELS, sides)
+    candidates = runner.sweep([shortlist], asking, "Searching")[shortlist]
+    members, keys = least(runner, shortlist, candidates, asking, count)
+    return members.astype(np.int64) - len(queries), keys * space.unit**2

@@ -1,0 +1,1 @@
+"""Vectors as packed bytes that can be searched: portable, Faiss and native."""

@@ -1,0 +1,94 @@
+"""What is known of a codec's search, and of the candidates that lost to it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from niceness.data.errors import InputError
+from niceness.reducers.codecs.trial import Outcomes, Trial
+from niceness.results.display import Displayed
+from niceness.results.values import Estimate, Frozen
+
+WORST_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate(Frozen, Displayed, Mapping[str, Estimate]):
+    """Maps `recall` and, with labels, `accuracy_loss` to one-sided estimates.
+
+    With `confidence_level`, the mean recall of queries like those it `covers` is at least `low`,
+    and the loss at most `high`, against this database. `worst_recall` is the measured mean of the
+    worst 5% of the queries, and is not certified.
+    """
+
+    _scores: dict[str, Estimate]
+    confidence_level: float
+    n_queries: int
+    database_rows: int
+    k: int
+    rescore: int | None
+    covers: str
+    worst_recall: float
+    notes: tuple[str, ...]
+
+    def __getitem__(self, name: str) -> Estimate:
+        return self._scores[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._scores)
+
+    def __len__(self) -> int:
+        return len(self._scores)
+
+
+def certificate_of(
+    trial: Trial, outcomes: Outcomes, limits: dict[str, float], confidence_level: float
+) -> Certificate:
+    """A score without a limit gets the widest interval there is."""
+    recalls, scores = outcomes["recall"], {}
+    scores["recall"] = Estimate(float(recalls.mean()), limits.get("recall", 0.0), 1.0)
+    if (losses := outcomes.get("accuracy_loss")) is not None:
+        most = limits.get("accuracy_loss", 1.0)
+        scores["accuracy_loss"] = Estimate(float(losses.mean()), -1.0, most)
+    return Certificate(
+        scores,
+        confidence_level,
+        len(recalls),
+        trial.workload.database.shape[0],
+        trial.k,
+        trial.rescore,
+        trial.workload.covers,
+        float(np.sort(recalls)[: math.ceil(WORST_SHARE * len(recalls))].mean()),
+        tuple(trial.doubts()),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate(Frozen):
+    """One codec's mean `scores` at a `stage`: "baseline", "pilot" or "certification".
+
+    Only at the last does `passed` mean certified; at the pilot it is a forecast.
+    """
+
+    family: str
+    spec: str
+    bytes_per_vector: int
+    model_bytes: int
+    scores: dict[str, float]
+    stage: str
+    n_queries: int
+    database_rows: int
+    passed: bool
+
+
+class TargetNotMet(InputError):
+    """No codec could be certified. `closest` came nearest, of all those in `frontier`."""
+
+    def __init__(self, message: str, closest: Candidate, frontier: tuple[Candidate, ...]) -> None:
+        super().__init__(message, closest, frontier)
+        self.closest, self.frontier = closest, frontier
+
+    def __str__(self) -> str:
+        return self.args[0]
