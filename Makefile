@@ -23,6 +23,7 @@ fix: .venv/has-test
 bench: .venv/has-bench
 	$(BENCH) benchmarks.audit
 	$(BENCH) benchmarks.labels
+	$(BENCH) benchmarks.shrink
 
 bench-zadu: .venv/has-bench
 	$(BENCH) benchmarks.against_zadu

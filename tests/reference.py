@@ -144,3 +144,34 @@ def label_conflict(D, y, k):
         )
         conflicts.append((lead + remoteness) / 2)
     return np.array(conflicts)
+
+
+def query_distances(X, Q, metric):
+    X, Q = np.asarray(X, dtype=float), np.asarray(Q, dtype=float)
+    if metric == "cosine":
+        X, Q = (A / np.linalg.norm(A, axis=1, keepdims=True).clip(min=1e-300) for A in (X, Q))
+    return cdist(Q, X) if metric == "euclidean" else -Q @ X.T
+
+
+def search_recall(X, Q, metric, found):
+    D, k = query_distances(X, Q, metric), found.shape[1]
+    as_near = np.take_along_axis(D, found, axis=1) <= np.sort(D, axis=1)[:, k - 1 : k]
+    return (as_near & (found >= 0)).mean(axis=1)
+
+
+def vote_wins(votes, own):
+    tallies = np.array(
+        [np.bincount(line, minlength=max(votes.max(), own.max()) + 1) for line in votes]
+    )
+    leads = tallies == tallies.max(axis=1, keepdims=True)
+    return leads[np.arange(len(own)), own] / leads.sum(axis=1)
+
+
+def betting_lower(x, delta, population=None):
+    t, before = np.arange(1, len(x) + 1), np.cumsum(x) - x
+    variances = (0.25 + np.cumsum((x - (0.5 + np.cumsum(x)) / (t + 1)) ** 2)) / (t + 1)
+    bets = np.sqrt(2 * np.log(1 / delta) / (len(x) * np.append(0.25, variances[:-1]))).clip(max=1)
+    p = np.linspace(0, 1, 10_001)[:, None]
+    means = ((population * p - before) / (population - t + 1)).clip(0, 1) if population else p
+    rich = np.cumprod(1 + bets * (x - means), axis=1).max(axis=1) >= 1 / delta
+    return p[rich].max(initial=0)

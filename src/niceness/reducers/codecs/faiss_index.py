@@ -93,15 +93,14 @@ def fit(training: Training, spec: str) -> FaissCodec:
     _refuse_bad_pq(factory, training.width, len(training.rows))
     # Between unit vectors, the Euclidean order is the cosine's.
     metric = faiss.METRIC_INNER_PRODUCT if training.metric == "dot" else faiss.METRIC_L2
+    first = int(training.metric == "cosine")
     with _blaming(factory):
-        index = faiss.index_factory(training.width, factory, metric)
-        if isinstance(index, faiss.IndexPreTransform):
-            _share_pca(faiss.downcast_VectorTransform(index.chain.at(0)), training)
+        index = faiss.index_factory(training.width, "L2norm," * first + factory, metric)
+        if isinstance(index, faiss.IndexPreTransform) and index.chain.size() > first:
+            _share_pca(faiss.downcast_VectorTransform(index.chain.at(first)), training)
         if hasattr(_innermost(index), "pq"):
             _innermost(index).pq.cp.min_points_per_centroid = 1  # or it prints a line per byte
         index.train(training.rows.astype(np.float32))
-        if training.metric == "cosine":
-            index = _normalising(index)
         arrays = {"index": faiss.serialize_index(index)}
         codec = FaissCodec(f"faiss:{factory}", training.metric, training.width, arrays)
         codec.search(codec.encode_block(training.rows[:1])[0], training.rows[:1], 1)
@@ -111,12 +110,6 @@ def fit(training: Training, spec: str) -> FaissCodec:
 def _innermost(index: Any) -> Any:
     is_chain = isinstance(index, faiss.IndexPreTransform)
     return faiss.downcast_index(index.index) if is_chain else index
-
-
-def _normalising(index: Any) -> Any:
-    chain = index if isinstance(index, faiss.IndexPreTransform) else faiss.IndexPreTransform(index)
-    chain.prepend_transform(faiss.NormalizationTransform(index.d))
-    return chain
 
 
 def _share_pca(transform: Any, training: Training) -> None:

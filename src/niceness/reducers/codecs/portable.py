@@ -115,8 +115,9 @@ def fit(training: Training, spec: str) -> PortableCodec:
     arrays: dict[str, Any] = {"mean": training.mean, "unit": np.array(training.unit)}
     if cut == "pca":
         # Stores measure angles and products from zero, so the mean must stay.
-        origin, shares, directions = training.axes(centred=is_euclidean)
-        count = count if size.isdecimal() else components_for(float(size), shares)
+        origin, _, directions = training.axes(centred=is_euclidean)
+        if not size.isdecimal():
+            count = components_for(float(size), training.axes(centred=True)[1])
         refuse_more_than(len(directions), count, cut, training.rows)
         arrays |= {"origin": origin, "axes": directions[:count].astype(float32)}
     refuse_more_than(training.width, count, cut, training.rows)

@@ -43,12 +43,10 @@ def check_workload(
         found = Workload(Selection(vectors, kept), vectors[asking], *both, "the marked rows")
     else:
         queries = check_codable(queries, "queries", metric, vectors.shape[1])
-        both = (
-            (codes.codes, _coded(query_labels, codes.names, len(queries)))
-            if codes
-            else (None, None)
+        asked = _coded(query_labels, codes.names, len(queries)) if codes else None
+        found = Workload(
+            vectors, queries, codes.codes if codes else None, asked, "the given queries"
         )
-        found = Workload(vectors, queries, *both, "the given queries")
     # The bounds need a random order, and files are often sorted.
     return found.asking(np.random.default_rng(seed).permutation(len(found.queries)))
 

@@ -1,0 +1,221 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
+
+import niceness
+from niceness.api import shrink as shrinking
+from niceness.reducers.codecs.trial import Trial
+from niceness.reducers.codecs.workload import Workload
+from niceness.stats.betting import betting_lower
+from niceness.stats.certificates import worst_mean
+from tests import reference
+
+FIXTURES = Path(__file__).parent / "fixtures"
+X, y = load_digits(return_X_y=True)
+X, Q, y, query_labels = X[:1200], X[1200:], y[:1200], y[1200:]
+
+
+@pytest.fixture(scope="module")
+def plan():
+    return niceness.shrink(X, recall=0.9, queries=Q)
+
+
+def test_the_bounds_known_answers():
+    assert worst_mean("recall", np.ones(100), 10, 0.05) == pytest.approx(0.969137, abs=1e-6)
+    assert worst_mean("recall", np.tile([1, 0.8], 500), 10, 0.05) == pytest.approx(
+        0.892291, abs=1e-6
+    )
+    assert worst_mean("accuracy_loss", np.zeros(1000), 10, 0.05) == pytest.approx(
+        0.006082, abs=1e-6
+    )
+    assert worst_mean("recall", np.ones(100), 1, 0.05) == pytest.approx(0.05**0.01)
+
+
+@pytest.mark.parametrize("population", [None, 70, 1000])
+def test_the_betting_bound_matches_the_reference_and_covers(rng, population):
+    values = rng.beta(4, 0.5, population or 10**5)
+    draws = np.array([rng.choice(values, 60, replace=not population) for _ in range(2000)])
+    bounds = betting_lower(draws, 0.1, population)
+    assert_allclose(
+        bounds[:5], [reference.betting_lower(x, 0.1, population) for x in draws[:5]], atol=1e-4
+    )
+    assert np.mean(bounds > values.mean()) <= 0.1
+
+
+def test_the_certificate_holds_although_the_codec_was_chosen(rng):
+    rows, population = np.split(rng.normal(size=(5100, 12)) * 0.85 ** np.arange(12), [100])
+    truths, failures = {}, 0
+    for _ in range(200):
+        queries = population[rng.integers(len(population), size=150)]
+        plan = niceness.shrink(rows, recall=0.8, k=3, queries=queries, codecs="native")
+        if plan.spec not in truths:
+            found = plan.search(plan.encode(rows), population)
+            truths[plan.spec] = reference.search_recall(rows, population, "euclidean", found).mean()
+        failures += truths[plan.spec] < plan.certificate["recall"].low
+    assert failures <= 10
+    assert min(truths.values()) < 0.9
+
+
+def test_the_default_search_tries_every_family(plan):
+    assert plan.family == "native"
+    assert {c.family for c in plan.frontier} == {"native", "faiss", "portable"}
+    *passed, failed = (c for c in plan.frontier if c.stage == "certification")
+    assert all(c.passed for c in passed) and not failed.passed
+    assert passed[-1].spec == plan.spec
+    assert plan.certificate["recall"].value > plan.certificate["recall"].low == 0.9
+    assert all(
+        text in str(plan)
+        for text in ("at least 0.9.", "best faiss", "95% of variance", "1,200 rows")
+    )
+
+
+@pytest.mark.parametrize("rescore", [None, 30])
+def test_certify_measures_what_search_returns(rescore):
+    labelled = {"labels": y, "query_labels": query_labels}
+    plan = niceness.shrink(
+        X, accuracy_loss=0.05, queries=Q, rescore=rescore, codecs="native", **labelled
+    )
+    certificate, found = plan.certify(X, Q, **labelled), plan.search(plan.encode(X), Q, vectors=X)
+    recalls = reference.search_recall(X, Q, "euclidean", found)
+    exact = np.argsort(reference.query_distances(X, Q, "euclidean"), kind="stable")[:, :10]
+    losses = reference.vote_wins(y[exact], query_labels) - reference.vote_wins(
+        y[found], query_labels
+    )
+    assert certificate["recall"].value == pytest.approx(recalls.mean())
+    assert certificate.worst_recall == pytest.approx(np.sort(recalls)[:30].mean())
+    assert certificate["accuracy_loss"].value == pytest.approx(losses.mean())
+    assert (plan.certificate["accuracy_loss"].high, plan.certificate["recall"].low) == (0.05, 0)
+
+
+def test_rescoring_needs_fewer_bytes_and_the_vectors(plan):
+    rescored = niceness.shrink(X, recall=0.9, queries=Q, rescore=40, codecs="native")
+    assert rescored.bytes_per_vector < plan.bytes_per_vector / 2
+    with pytest.warns(UserWarning, match="pass vectors="):
+        rescored.search(rescored.encode(X), Q)
+
+
+def test_a_row_that_an_index_did_not_find_is_a_miss():
+    class Short:
+        def search(self, codes, queries, k):
+            return np.array([[0, 1, -1]])
+
+    workload = Workload(np.array([[0.0], [1], [2]]), np.array([[0.4]]), None, None, "")
+    assert Trial(workload, "euclidean", 3, None).run(Short())["recall"] == pytest.approx(2 / 3)
+
+
+def test_marked_rows_leave_the_database_and_the_fit():
+    mask, arguments = np.arange(1797) >= 1200, {"recall": 0.9, "codecs": "native"}
+    marked = niceness.shrink(np.vstack([X, Q]), queries=mask, **arguments)
+    apart = niceness.shrink(X, queries=Q, **arguments)
+    assert_array_equal(marked.encode(Q), apart.encode(Q))
+    assert marked.certificate["recall"] == apart.certificate["recall"]
+    assert niceness.shrink(X, **arguments).certificate.database_rows == 960
+
+
+def test_a_large_database_is_piloted_in_part_and_certified_whole(monkeypatch, rng):
+    monkeypatch.setattr(shrinking, "PILOT_ROWS", 100)
+    rows, queries = np.split(rng.normal(size=(5200, 8)), [5000])
+    plan = niceness.shrink(rows, recall=0.8, k=2, queries=queries, codecs="native")
+    assert plan.frontier[0].database_rows < 500
+    assert plan.certificate.database_rows == plan.frontier[-1].database_rows == 5000
+
+
+def test_queries_from_the_database_are_called_out():
+    with pytest.warns(UserWarning, match="also rows of the database"):
+        assert niceness.shrink(X, recall=0.8, queries=X[:300], codecs="native").certificate.notes
+
+
+def test_the_number_of_queries_asked_for_is_enough():
+    with pytest.raises(niceness.InputError, match="at least 73 queries"):
+        niceness.shrink(X, recall=0.95, queries=Q[:72])
+    assert niceness.shrink(X, recall=0.95, queries=Q[:73], codecs="portable").bytes_per_vector < 256
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"recall": None}, "no target"),
+        ({"recall": 95}, "between 0 and 1"),
+        ({"recall": 0.999}, "half can be held out"),
+        ({"accuracy_loss": 0.1}, "needs labels"),
+        ({"accuracy_loss": 0.001, "labels": y}, "labelled queries"),
+        ({"labels": y, "queries": Q}, "query_labels"),
+        ({"labels": y, "queries": Q, "query_labels": query_labels.astype(str)}, "spell them alike"),
+        ({"queries": Q[:, :9]}, "9 columns"),
+        ({"queries": np.ones(1200, bool)}, "every row"),
+        ({"queries": [True, False]}, "2 rows"),
+        ({"rescore": 5}, "at least 10"),
+        ({"k": 1000}, "960 rows"),
+        ({"metric": "cityblock"}, "euclidean, cosine, dot"),
+        ({"codecs": "zip"}, "portable, faiss"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(niceness.InputError, match=message):
+        niceness.shrink(X, **{"recall": 0.9} | arguments)
+
+
+def test_plans_and_codes_round_trip(plan, tmp_path):
+    plan.save(tmp_path / "plan")
+    loaded = niceness.load(tmp_path / "plan")
+    assert loaded == plan == pickle.loads(pickle.dumps(plan))
+    loaded.encode_file(X, tmp_path / "codes.npy")
+    for read in (np.load, niceness.load, plan.load_codes):
+        assert_array_equal(read(tmp_path / "codes.npy"), plan.encode(X))
+    assert_array_equal(
+        loaded.search(plan.load_codes(tmp_path / "codes.npy"), Q), plan.search(plan.encode(X), Q)
+    )
+    with pytest.raises(niceness.InputError, match="another plan"):
+        plan.load_codes(FIXTURES / "codes-1-native.npy")
+
+
+def test_damaged_and_foreign_files_are_refused(plan, tmp_path):
+    plan.save(tmp_path / "plan.npz")
+    plan.encode_file(X, tmp_path / "codes.npy")
+    with np.load(tmp_path / "plan.npz") as saved:
+        np.savez(tmp_path / "edited.npz", **{**saved, "levels": saved["levels"][:5]})
+    np.savez(tmp_path / "foreign.npz", X=X)
+    for name in ("plan.npz", "codes.npy"):
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-500])
+    for path in tmp_path.iterdir():
+        with pytest.raises(niceness.InputError, match="damaged"):
+            niceness.load(path)
+
+
+def test_the_wrong_width_and_family_are_refused(plan):
+    for call in (lambda: plan.encode(X[:, 1:]), lambda: plan.decode(X), plan.to_faiss):
+        with pytest.raises(niceness.InputError, match=r"columns|no faiss"):
+            call()
+
+
+@pytest.mark.parametrize("family", ["native", "faiss", "portable"])
+def test_format_1_still_opens(family):
+    """Each was made from the digits' first 300 rows and 16 middle columns."""
+    plan, rows = niceness.load(FIXTURES / f"plan-1-{family}.npz"), X[:20, 24:40]
+    codes = plan.load_codes(FIXTURES / f"codes-1-{family}.npy")
+    assert (plan.family, plan.certificate["recall"].low) == (family, 0.8)
+    assert_allclose(plan.decode(codes), np.load(FIXTURES / "decoded-1.npz")[family], atol=1e-3)
+    assert np.mean(plan.encode(rows) == codes) > 0.9
+    assert_array_equal(plan.search(codes, rows, k=1).ravel(), np.arange(20))
+
+
+def test_from_a_table_to_codes(run):
+    split = ["train"] * len(X) + ["Test "] * len(Q)
+    pq.write_table(pa.table({"v": [*X, *Q], "split": split, "y": [*y, *query_labels]}), "d.parquet")
+    common = ["shrink", "d.parquet", "--queries", "split=test", "--labels", "y", "--recall", "0.9"]
+    status, out, _ = run(*common, "--codecs", "native", "-o", "p.npz", "--json", "-")
+    assert (status, json.loads(out)["certificate"]["database_rows"]) == (0, 1200)
+    assert run("apply", "p.npz", "d.parquet", "-o", "c.npy")[0] == 0
+    assert_array_equal(np.load("c.npy"), niceness.load("p.npz").encode([*X, *Q]))
+
+    status, _, err = run(*common, "--codecs", "binary", "--codecs", "native:4B", "-o", "no.npz")
+    assert (status, Path("no.npz").exists()) == (1, False)
+    assert "no codec could be certified" in err and "closest native" in err
+    assert "choose from Test , train" in run(*common, "--queries", "split=dev")[2]
