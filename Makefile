@@ -7,7 +7,7 @@ BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE NICENESS_DATA=$(DATA) $(BI
 .PHONY: demo test fix bench bench-zadu bench-claim
 
 demo: .venv/has-core
-	$(BIN)/niceness demo
+	$(BIN)/niceness demo --html demo.html
 
 test: .venv/has-test
 	$(BIN)/ruff check .

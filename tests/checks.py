@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from niceness.api.audit import run_audits
-from niceness.api.inputs import check_options
+from niceness.api.options import check_options
 from niceness.engine.executor import Threads
 from niceness.engine.tiles import Runner
 from tests import reference

@@ -175,3 +175,21 @@ def betting_lower(x, delta, population=None):
     means = ((population * p - before) / (population - t + 1)).clip(0, 1) if population else p
     rich = np.cumprod(1 + bets * (x - means), axis=1).max(axis=1) >= 1 / delta
     return p[rich].max(initial=0)
+
+
+def rank_error_rows(D, E, y, k):
+    """ZADU's definitions, for data without ties."""
+    n = len(D)
+    r, s = (without_self(M).argsort().argsort() + 1 for M in (D, E))
+    alike = without_self(y[:, None] == y)
+    worst, weight = (
+        sum(abs(n - 2 * j + 1) / j for j in range(1, k + 1)),
+        2 / (k * (2 * n - 3 * k - 1)),
+    )
+    return {
+        "mrre_false": 1 - (abs(r - s) / s * (s <= k)).sum(axis=1) / worst,
+        "mrre_missing": 1 - (abs(r - s) / r * (r <= k)).sum(axis=1) / worst,
+        "lcmc": ((r <= k) & (s <= k)).sum(axis=1) / k - k / (n - 1),
+        "class_trustworthiness": 1 - weight * ((r - k).clip(0) * (s <= k) * ~alike).sum(axis=1),
+        "class_continuity": 1 - weight * ((s - k).clip(0) * (r <= k) * alike).sum(axis=1),
+    }

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from niceness.api.audit import audit, compare
     from niceness.api.learning import learning_curve
     from niceness.api.profile import pair_profile
+    from niceness.api.scoring import scorer, trustworthiness
     from niceness.api.shrink import shrink
     from niceness.data.errors import InputError
     from niceness.reducers.specs import reducer
@@ -30,8 +31,10 @@ __all__ = [
     "load",
     "pair_profile",
     "reducer",
+    "scorer",
     "shrink",
     "theory",
+    "trustworthiness",
 ]
 
 # Each is imported on first use, so that `niceness --help` need not wait for NumPy and Numba.
@@ -48,7 +51,9 @@ _HOMES = {
     "load": "results.loading",
     "pair_profile": "api.profile",
     "reducer": "reducers.specs",
+    "scorer": "api.scoring",
     "shrink": "api.shrink",
+    "trustworthiness": "api.scoring",
 }
 
 

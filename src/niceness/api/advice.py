@@ -1,13 +1,17 @@
 """Notes on inputs whose scores are easy to misread."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from niceness.api.inputs import Options, Side, Subject
+from niceness.api.inputs import Side, Subject
 from niceness.api.measuring import Measurement, fitted_scale
+from niceness.api.options import Options
 from niceness.data.columns import column_deviations
+from niceness.data.errors import listing
 from niceness.data.labels import Labels
+from niceness.data.sparse import is_sparse
 from niceness.engine.metrics import PRODUCT_METRICS
 
 FAR_SCALE = 1.5
@@ -18,8 +22,9 @@ FEW_COLUMNS, NEARLY_ALL = 0.125, 0.95
 def advice(subject: Subject, found: Measurement, options: Options) -> Iterator[str]:
     if found.side:
         yield from _on_scale(subject.side, found.side, found.scale)
-    if not options.standardize and options.metric in PRODUCT_METRICS:
-        yield from _on_columns(subject.side.data.vectors)
+    vectors = subject.side.data.vectors
+    if not options.standardize and options.metric in PRODUCT_METRICS and not is_sparse(vectors):
+        yield from _on_columns(vectors)
     if subject.labels:
         yield from _on_labels(subject.labels)
 
@@ -60,3 +65,11 @@ def _on_labels(labels: Labels) -> Iterator[str]:
         yield "Every row has the same label, so the label scores say nothing."
     elif len(labels.names) == len(labels.codes):
         yield "No two rows share a label, so the label scores say nothing. Are these ids?"
+    spellings = defaultdict(list)
+    for name in labels.names.tolist() if labels.names.dtype.kind == "U" else ():
+        spellings["".join(name.casefold().split())].append(repr(name))
+    if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
+        yield (
+            f"Warning: some labels differ only in case or spaces, and count as different classes: "
+            f"{listing(alike, most=5)}."
+        )

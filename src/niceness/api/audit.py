@@ -8,18 +8,17 @@ from numpy.typing import ArrayLike
 from niceness.api.assembly import assemble
 from niceness.api.extras import check_extras
 from niceness.api.inputs import (
-    FACTORS,
-    Options,
     Side,
     Subject,
-    check_options,
     check_reduction,
     check_subject,
     reduced_side,
     reduction_name,
 )
 from niceness.api.measuring import measure
-from niceness.data.errors import InputError
+from niceness.api.options import FACTORS, Options, check_options
+from niceness.data.errors import InputError, listing
+from niceness.data.vectors import is_anndata
 from niceness.report.progress import showing_progress
 from niceness.results.audit import Audit, Comparison
 
@@ -33,6 +32,7 @@ def audit(
     reduced: Any = None,
     *,
     labels: Any = None,
+    ids: Any = None,
     metric: Any = "euclidean",
     reduced_metric: Any = None,
     k: int = 10,
@@ -41,6 +41,9 @@ def audit(
     scale: float | str = 1.0,
     standardize: bool = False,
     extra: Sequence[str] = (),
+    sample: int | None = None,
+    confidence_level: float = 0.95,
+    client: Any = None,
     random_state: Any = 0,
 ) -> Audit:
     """Measure what a reduction did to neighbours, distances and labels, over all pairs of rows.
@@ -51,11 +54,14 @@ def audit(
     Parameters
     ----------
     original : array-like of shape (n_rows, n_columns)
+        Dense, sparse or on disk. With an AnnData, `reduced` and `labels` may be its keys.
     reduced : spec, array-like, transformer or None
         A spec such as ``"pca:50"``, the reduced vectors, or a scikit-learn transformer. A fitted
         transformer is applied, and any other is copied and fitted. None judges the labels alone.
     labels : array-like of shape (n_rows,), optional
         Each row's class.
+    ids : array-like of shape (n_rows,), optional
+        Each row's name, for `rows` and the report.
     metric, reduced_metric : str or callable
         ``"euclidean"``, ``"cosine"`` and ``"dot"`` are fast; the last gives neighbour and label
         scores only. SciPy's metrics, a function of two rows and ``"precomputed"`` work too. The
@@ -72,8 +78,14 @@ def audit(
         Z-score the original's columns first.
     extra : sequence of str
         Further scores by name, such as ``"n2"``. Most cost another pass.
+    sample : int, optional
+        Score only this many random rows, each against all rows, and give intervals.
+    confidence_level : float
+        Of each such interval.
+    client : dask.distributed.Client, optional
+        Where the pairs are computed. The default is this machine's cores.
     random_state : int
-        Seeds the reducers that specs name.
+        Seeds the sample, and the reducers that specs name.
 
     Examples
     --------
@@ -92,10 +104,13 @@ def audit(
         scale=scale,
         standardize=standardize,
         extra=extra,
+        sample=sample,
+        confidence_level=confidence_level,
+        client=client,
         random_state=random_state,
     )
     reductions = {} if reduced is None else {reduction_name(reduced): reduced}
-    return run_audits(original, reductions, labels, options)[0]
+    return run_audits(original, reductions, labels, options, ids)[0]
 
 
 def compare(
@@ -103,6 +118,7 @@ def compare(
     reductions: Mapping[str, Any] | Sequence[str],
     *,
     labels: Any = None,
+    ids: Any = None,
     **options: Any,
 ) -> Comparison:
     """Audit several reductions of one original, sharing the work on it.
@@ -122,17 +138,19 @@ def compare(
     named = {str(name): reduction for name, reduction in reductions.items()}
     if len(named) < len(reductions):
         raise InputError("two reductions have the same name as text; rename one")
-    return Comparison(run_audits(original, named, labels, check_options(**options)))
+    return Comparison(run_audits(original, named, labels, check_options(**options), ids))
 
 
 def run_audits(
-    original: Any, reductions: Mapping[str, Any], labels: Any, options: Options
+    original: Any, reductions: Mapping[str, Any], labels: Any, options: Options, ids: Any = None
 ) -> list[Audit]:
     if not reductions and labels is None:
         raise InputError("there is nothing to audit; give a reduction, labels or both")
     check_extras(options.extra, labels is not None, bool(reductions))
+    if is_anndata(original):
+        reductions, labels, ids = _from_anndata(original, reductions, labels, ids)
     with showing_progress():
-        subject = check_subject(original, labels, options)
+        subject = check_subject(original, labels, options, ids, len(reductions))
         checked = {n: check_reduction(r, n, subject, options) for n, r in reductions.items()}
         return [
             assemble(subject, measurement, options)
@@ -141,10 +159,21 @@ def run_audits(
         ]
 
 
+def _from_anndata(
+    cells: Any, reductions: Mapping[str, Any], labels: Any, ids: Any
+) -> tuple[Any, ...]:
+    found = {n: cells.obsm.get(r, r) if isinstance(r, str) else r for n, r in reductions.items()}
+    if isinstance(labels, str):
+        if labels not in cells.obs:
+            raise InputError(f"obs has no column {labels!r}; choose from {listing(cells.obs)}")
+        labels = cells.obs[labels]
+    return found, labels, cells.obs_names if ids is None else ids
+
+
 def _groups(checked: dict[str, Any], subject: Subject, options: Options) -> Iterator[list[Side]]:
     group: list[Side] = []
     for name, reduction in checked.items():
-        held = sum(side.data.vectors.nbytes for side in group)
+        held = sum(side.data.memory for side in group)
         if held > GROUP_BYTES or len(group) == GROUP_SIZE:
             yield group
             group = []

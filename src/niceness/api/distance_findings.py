@@ -2,16 +2,21 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from niceness.api.inputs import Options, Side, Subject
+from niceness.api.inputs import Side, Subject
 from niceness.api.measuring import Measurement
+from niceness.api.options import Options
 from niceness.engine.pairs import PairSummary
 from niceness.measures import distances, lipschitzness
+from niceness.measures.catalog import SCORES
+from niceness.measures.context import BothDistances
+from niceness.measures.estimates import Estimator
 from niceness.reducers.pca import is_pca
 from niceness.results.audit import Shepard
-from niceness.results.values import Curve, Estimate, exact_curve, exactly
+from niceness.results.values import Curve, Estimate
 from niceness.theory.projection import shrunk_bounds
 
 
@@ -29,35 +34,53 @@ class DistanceFindings:
 def distance_findings(subject: Subject, found: Measurement, options: Options) -> DistanceFindings:
     side, pairs, radii = found.side, found.pairs, found.radii
     assert side
+    extras = {name: compute for name in options.extra if (compute := SCORES[name].of_distances)}
     if not (side.space.is_distance and subject.side.space.is_distance):
         reason = "the dot product is not a distance"
-        return DistanceFindings(undefined=dict.fromkeys(distances.NAMES, reason))
+        return DistanceFindings(undefined=dict.fromkeys([*distances.NAMES, *extras], reason))
     assert pairs and radii is not None
-    result = DistanceFindings(_scores(pairs, options), shepard=_shepard(pairs.joint, radii))
+    estimator, counts = subject.estimator, pairs.counts
+    result = DistanceFindings(
+        _scores(estimator, pairs, options), shepard=_shepard(pairs.joint, radii)
+    )
     missing = (name for name in distances.NAMES if name not in result.scores)
     result.undefined = {name: distances.reason_undefined(name) for name in missing}
+    both = BothDistances(
+        (subject.side.space, side.space), pairs, estimator, options.confidence_level, options.seed
+    )
+    for name, compute in extras.items():
+        if isinstance(score := compute(both), str):
+            result.undefined[name] = score
+        else:
+            result.scores[name] = score
     for name in ("shrunk", "stretched"):
-        shares = lipschitzness.closer_than(getattr(pairs.counts, name)) / pairs.joint.sum()
-        for factor, values in zip(options.factors.tolist(), shares, strict=True):
-            getattr(result, name)[factor] = exact_curve(radii, values)
+        for place, factor in enumerate(options.factors.tolist()):
+            closer = lipschitzness.closer_than(getattr(counts, name)[:, place])
+            getattr(result, name)[factor] = estimator.rising_curve(
+                radii, closer / counts.pairs_per_line
+            )
     if subject.labels:
-        bound = lipschitzness.transfer_bound(pairs.counts, radii, options.factors)
-        result.transfer_bound = exact_curve(radii, bound)
+        result.transfer_bound = lipschitzness.transfer_bound(
+            estimator, counts, radii, options.factors
+        )
     is_euclidean = subject.side.metric == side.metric == "euclidean"
     if is_pca(side.data.transformer) and is_euclidean and found.scale == 1:
         result.pca_bound = _pca_bound(subject.side, side, result.shrunk[2])
     return result
 
 
-def _scores(pairs: PairSummary, options: Options) -> dict[str, Estimate]:
-    n_pairs, halved = pairs.joint.sum(), np.searchsorted(options.factors, 2)
-    values = {
-        "shrunk": pairs.counts.shrunk[halved].sum() / n_pairs,
-        "stretched": pairs.counts.stretched[halved].sum() / n_pairs,
-        **distances.extremes(pairs),
-        **distances.moment_scores(pairs, pairs.sums.sum(axis=0) / n_pairs),
+def _scores(estimator: Estimator, pairs: PairSummary, options: Options) -> dict[str, Estimate]:
+    counts, halved = pairs.counts, np.searchsorted(options.factors, 2)
+    scores = {
+        "shrunk": estimator.mean(counts.shrunk[:, halved].sum(axis=1) / counts.pairs_per_line),
+        "stretched": estimator.mean(
+            counts.stretched[:, halved].sum(axis=1) / counts.pairs_per_line
+        ),
+        **{name: estimator.maximum(value) for name, value in distances.extremes(pairs).items()},
+        "stress": estimator.statistic(partial(distances.stress, pairs), pairs.means, (0, math.inf)),
+        "pearson": estimator.statistic(partial(distances.pearson, pairs), pairs.means, (-1, 1)),
     }
-    return {name: exactly(value) for name, value in values.items() if not np.isnan(value)}
+    return {name: score for name, score in scores.items() if not math.isnan(score.value)}
 
 
 def _pca_bound(original: Side, reduced: Side, shrunk: Curve) -> Curve:

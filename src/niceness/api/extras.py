@@ -4,30 +4,38 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from niceness.api.inputs import Options, Subject
+from niceness.api.inputs import Side, Subject
+from niceness.api.options import Options
 from niceness.data.errors import InputError
-from niceness.engine.space import Space
 from niceness.measures.catalog import EXTRAS
 from niceness.measures.context import LabelledSpace, PerRow
 
 
 def check_extras(names: Iterable[str], has_labels: bool, has_reduction: bool) -> None:
     for name in names:
-        if EXTRAS[name].per_space and not has_labels:
+        if EXTRAS[name].needs_labels and not has_labels:
             raise InputError(f"the extra score {name} needs labels")
         if not EXTRAS[name].per_space and not has_reduction:
             raise InputError(f"the extra score {name} needs a reduction")
 
 
 def space_extras(
-    subject: Subject, space: Space, queries: np.ndarray, unlike_keys: np.ndarray, options: Options
+    subject: Subject, side: Side, unlike_keys: np.ndarray, options: Options
 ) -> dict[str, PerRow | str]:
     """Each wanted score of one space, or the reason why it is undefined."""
     assert subject.labels
     wanted = {name: compute for name in options.extra if (compute := EXTRAS[name].of_space)}
-    if not space.is_distance:
+    if not side.space.is_distance:
         return dict.fromkeys(wanted, "the dot product is not a distance")
     if len(subject.labels.names) < 2:
         return dict.fromkeys(wanted, "every row has the same label")
-    data = LabelledSpace(options.runner, space, subject.labels.codes, queries, unlike_keys)
+    data = LabelledSpace(
+        options.runner,
+        side.space,
+        side.data.vectors,
+        side.metric,
+        subject.labels.codes,
+        subject.estimator.queries,
+        unlike_keys,
+    )
     return {name: compute(data) for name, compute in wanted.items()}

@@ -1,81 +1,23 @@
-"""An audit's arguments, checked before any long work begins."""
+"""An audit's data, checked before any long work begins."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from niceness.data.arguments import (
-    ascending_numbers,
-    number_between,
-    one_of,
-    seed_from,
-    whole_number,
-)
-from niceness.data.columns import standardized
+from niceness.api.cost import check_cost
+from niceness.api.options import Options
+from niceness.data.columns import standardized, standardized_sparse
 from niceness.data.errors import InputError
-from niceness.data.labels import Labels, check_labels
-from niceness.data.vectors import check_vectors, stored_bytes
-from niceness.engine.metrics import PRECOMPUTED, check_metric, make_space, metric_name
+from niceness.data.labels import Labels, check_column, check_labels
+from niceness.data.sparse import is_sparse
+from niceness.data.vectors import any_matrix, check_any_vectors, stored_bytes
+from niceness.engine.metrics import PRECOMPUTED, make_space, metric_name
 from niceness.engine.progress import announce
 from niceness.engine.space import Space
-from niceness.engine.tiles import Runner
-from niceness.measures.catalog import EXTRAS
+from niceness.measures.estimates import Anchors, Estimator
 from niceness.reducers.apply import Reduced, given_vectors, is_transformer, transformed
 from niceness.reducers.specs import reducer
-
-FACTORS = (1.1, 1.25, 1.5, 2)
-MOST_FACTORS = 15
-MOST_RADII = 1000
-
-
-@dataclass(frozen=True)
-class Options:
-    metric: Any
-    reduced_metric: Any  # None stands for the default
-    k: int
-    factors: np.ndarray
-    radii: np.ndarray | None
-    scale: float | None  # None stands for "fit"
-    standardize: bool
-    extra: tuple[str, ...]
-    seed: int
-    runner: Runner = field(default_factory=Runner)
-
-    def metric_after(self, shape: tuple[int, ...]) -> Any:
-        """The metric of reduced data. Only a square matrix can follow a precomputed original."""
-        is_embedding = self.metric == PRECOMPUTED and shape[0] != shape[1]
-        return self.reduced_metric or ("euclidean" if is_embedding else self.metric)
-
-
-def check_options(
-    *,
-    metric: Any = "euclidean",
-    reduced_metric: Any = None,
-    k: Any = 10,
-    factors: Any = FACTORS,
-    radii: Any = None,
-    scale: Any = 1.0,
-    standardize: Any = False,
-    extra: Any = (),
-    random_state: Any = 0,
-) -> Options:
-    metric = check_metric(metric)
-    if metric == PRECOMPUTED and standardize:
-        raise InputError("precomputed distances have no columns to standardize")
-    extra = [extra] if isinstance(extra, str) else () if extra is None else extra
-    fits_scale = isinstance(scale, str) and scale.strip().lower() == "fit"
-    return Options(
-        metric,
-        None if reduced_metric is None else check_metric(reduced_metric, "reduced_metric"),
-        whole_number(k, "k"),
-        np.union1d(ascending_numbers(factors, "factors", 1, MOST_FACTORS), [2.0]),
-        None if radii is None else ascending_numbers(radii, "radii", 0, MOST_RADII),
-        None if fits_scale else number_between(scale, "scale, unless it is 'fit',", 0),
-        bool(standardize),
-        tuple(dict.fromkeys(one_of(name, "extra score", EXTRAS) for name in extra)),
-        seed_from(random_state),
-    )
 
 
 @dataclass(frozen=True)
@@ -94,6 +36,8 @@ class Subject:
 
     side: Side
     labels: Labels | None
+    ids: np.ndarray | None
+    estimator: Estimator
     frame: Any  # the user's data frame, if the vectors are still its values
 
     @property
@@ -105,8 +49,14 @@ class Subject:
         return self.labels.codes if self.labels else None
 
 
-def check_subject(original: Any, labels: Any, options: Options) -> Subject:
-    vectors = check_vectors(original, "original")
+def check_subject(
+    original: Any, labels: Any, options: Options, ids: Any = None, n_reductions: int | None = None
+) -> Subject:
+    """With `n_reductions`, an audit's cost is checked before any value is read."""
+    vectors = any_matrix(original, "original")
+    if n_reductions is not None:
+        check_cost(vectors, n_reductions, options)
+    vectors = check_any_vectors(vectors, "original")
     n_rows, width = vectors.shape
     if n_rows < 2:
         raise InputError("original has one row; distances need at least two")
@@ -118,11 +68,25 @@ def check_subject(original: Any, labels: Any, options: Options) -> Subject:
     checked_labels = None if labels is None else check_labels(labels, n_rows)
     frame = original if hasattr(original, "iloc") and original.ndim == 2 else None
     if options.standardize:
-        vectors, frame = check_vectors(standardized(vectors), "original"), None
+        vectors, frame = check_any_vectors(_standardized(vectors, options), "original"), None
     data = Reduced(vectors, stored_bytes(original, width))
     space = make_space(vectors, options.metric, "original")
     side = Side("original", data, metric_name(options.metric), space)
-    return Subject(side, checked_labels, frame)
+    ids = None if ids is None else check_column(ids, n_rows, "ids", "original")
+    estimator = Estimator(n_rows)
+    if options.sample and options.sample < n_rows:
+        estimator = Anchors(n_rows, options.sample, options.confidence_level, options.seed)
+    return Subject(side, checked_labels, ids, estimator, frame)
+
+
+def _standardized(vectors: Any, options: Options) -> Any:
+    if not is_sparse(vectors):
+        return standardized(vectors)
+    if options.metric != "euclidean":
+        raise InputError(
+            "standardize would fill in a sparse matrix, except under the euclidean metric"
+        )
+    return standardized_sparse(vectors)
 
 
 def reduction_name(reduction: Any) -> str:

@@ -10,8 +10,9 @@ from niceness.data.twins import first_twins
 from niceness.measures import lipschitzness
 from niceness.measures.catalog import SCORES
 from niceness.measures.conflicts import confused_pairs
+from niceness.measures.estimates import Estimator
 from niceness.results.audit import Confusion, SpaceAudit
-from niceness.results.values import Curve, Estimate, exact_curve, exactly
+from niceness.results.values import Curve, Estimate
 from niceness.theory.learning import cover_hart_range
 
 
@@ -51,7 +52,7 @@ def space_audit(
     """With the reason for each extra score that is undefined."""
     scores, undefined = _scores(subject, side, role, found) if subject.labels else ({}, {})
     has_curves = subject.labels and side.space.is_distance
-    curves = _curves(side, role, found) if has_curves else (None, None)
+    curves = _curves(subject.estimator, side, role, found) if has_curves else (None, None)
     width, size = side.data.vectors.shape[1], side.data.bytes_per_vector
     return SpaceAudit(side.metric, width, size, scores, *curves), undefined
 
@@ -61,7 +62,7 @@ def _scores(
 ) -> tuple[dict[str, Estimate], dict[str, str]]:
     assert subject.labels
     names = (name for name in SCORES if f"{role}.{name}" in found.rows)
-    scores = {name: exactly(found.rows[f"{role}.{name}"].mean()) for name in names}
+    scores = {name: subject.estimator.mean(found.rows[f"{role}.{name}"]) for name in names}
     error, n_classes = scores["nn_error"], len(subject.labels.names)
     ranges = [cover_hart_range(end, n_classes) for end in (error.value, error.low, error.high)]
     scores["bayes_error_low"], scores["bayes_error_high"] = map(Estimate, *ranges)
@@ -70,18 +71,25 @@ def _scores(
         if isinstance(extra, str):
             undefined[f"{role}.{name}"] = extra
         elif extra.weights is None:
-            scores[name] = exactly(extra.values.mean())
+            scores[name] = subject.estimator.mean(extra.values, SCORES[name].least)
         elif extra.weights.any():
-            scores[name] = exactly(extra.values.sum() / extra.weights.sum())
+            parts = np.column_stack([extra.values, extra.weights])
+            scores[name] = subject.estimator.statistic(_quotient, parts, (0, 1))
         else:
             undefined[f"{role}.{name}"] = "it has no distance above zero to compare"
     return scores, undefined
 
 
-def _curves(side: Side, role: str, found: Measurement) -> tuple[Curve, Curve]:
+def _quotient(means: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return means[..., 0] / means[..., 1]
+
+
+def _curves(estimator: Estimator, side: Side, role: str, found: Measurement) -> tuple[Curve, Curve]:
     assert found.pairs and found.radii is not None
-    conditional = lipschitzness.pl_conditional(getattr(found.pairs.counts, role))
     scale = found.scale if role == "reduced" else 1.0
     gaps = side.space.distances(found.nearest_unlike[side.space]["key"]) * scale
-    unary = lipschitzness.count_closer(gaps, found.radii) / len(gaps)
-    return exact_curve(found.radii, conditional), exact_curve(found.radii, unary)
+    return (
+        lipschitzness.pl_conditional(estimator, getattr(found.pairs.counts, role), found.radii),
+        lipschitzness.pl_unary(estimator, gaps, found.radii),
+    )

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from niceness.api.inputs import check_options, check_subject
+from niceness.api.inputs import check_subject
+from niceness.api.options import check_options
 from niceness.data.arguments import whole_number
 from niceness.data.errors import InputError
 from niceness.measures.learning import expected_errors

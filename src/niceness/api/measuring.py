@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from niceness.api.extras import space_extras
-from niceness.api.inputs import Options, Side, Subject
+from niceness.api.inputs import Side, Subject
+from niceness.api.options import Options
 from niceness.engine.closest import CLOSEST_WIDTH, closest
 from niceness.engine.grid import Grid, geometric_grid
 from niceness.engine.pairs import PairSummary, PairTally
@@ -35,7 +36,7 @@ class Measurement:
 
 def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measurement]:
     original, labels, runner = subject.side.space, subject.label_codes, options.runner
-    queries = np.arange(subject.n_rows)
+    queries = subject.estimator.queries
     reduced = [side.space for side in sides]
     cases: list[Side | None] = [*sides] or [None]
     scales = [chosen_scale(original, side.space, options) if side else 1.0 for side in cases]
@@ -49,7 +50,11 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
     ]
 
     survey = Survey(
-        runner, original, queries, options.k, RowScorer(subject.n_rows, options.k, labels)
+        runner,
+        original,
+        queries,
+        options.k,
+        RowScorer(subject.n_rows, options.k, labels, options.extra),
     )
     classmates = None if labels is None else classmates_of(original, len(queries), labels)
     rows, totals = survey.run(reduced, [*shortlists, *filter(None, [classmates, *tallies])])
@@ -59,8 +64,8 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
         rows = [values | {"label_conflict": conflict} for values in rows]
     nearest_unlike = {s.space: closest(runner, s, totals[s], queries) for s in shortlists}
     extras = {
-        space: space_extras(subject, space, queries, found["key"], options)
-        for space, found in nearest_unlike.items()
+        side.space: space_extras(subject, side, nearest_unlike[side.space]["key"], options)
+        for side in ([] if labels is None else [subject.side, *sides])
     }
     return [
         Measurement(

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from niceness.api.inputs import Options, check_transformer, reduction_name
+from niceness.api.inputs import check_transformer, reduction_name
+from niceness.api.options import Options
 from niceness.data.blocks import spans
 from niceness.data.columns import column_means, standardized
 from niceness.data.errors import InputError

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from niceness.api.inputs import FACTORS, check_options
+from niceness.api.options import FACTORS, check_options
 from niceness.api.pair_source import PairSource
-from niceness.data.arguments import number_between, whole_number
+from niceness.data.arguments import whole_number
 from niceness.data.errors import InputError
 from niceness.engine.grid import geometric_grid
 from niceness.engine.space import TIE, Spread
@@ -58,9 +58,10 @@ def pair_profile(
         radii=radii,
         scale=scale,
         standardize=standardize,
+        confidence_level=confidence_level,
         random_state=random_state,
     )
-    level = number_between(confidence_level, "confidence_level", 0, 1)
+    level = options.confidence_level
     if whole_number(pairs, "pairs") > MOST_PAIRS:
         raise InputError(f"pairs may be {MOST_PAIRS:,} at most; `audit` covers all pairs")
     source = PairSource(original, reduced, labels, options)

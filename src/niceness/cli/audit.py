@@ -1,6 +1,7 @@
 """`niceness audit` and `niceness demo`."""
 
 import sys
+from dataclasses import replace
 from typing import Annotated, Any
 
 from typer import Exit, Option
@@ -16,6 +17,7 @@ Several = list[str] | None
 def audit(
     data: flags.Data,
     labels: flags.Labels = None,
+    id_column: flags.Id = None,
     reduce: Annotated[
         Several,
         Option(
@@ -47,7 +49,14 @@ def audit(
         bool, Option("--standardize", help="Z-score the original's columns first.")
     ] = False,
     extra: Annotated[
-        Several, Option(metavar="NAME,...", help="Further scores, such as n2 and lsc.")
+        Several, Option(metavar="NAME,...", help="Further scores, such as spearman and silhouette.")
+    ] = None,
+    sample: Annotated[
+        int | None, Option(metavar="N", help="Score N random rows against all, with intervals.")
+    ] = None,
+    confidence_level: flags.Confidence = 0.95,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
     ] = None,
     seed: flags.Seed = 0,
     require: Annotated[
@@ -57,13 +66,15 @@ def audit(
         str | None, Option(metavar="PATH", help="Write each row's scores: .csv, .tsv or .parquet.")
     ] = None,
     json: flags.Json = None,
+    html: flags.Html = None,
 ) -> None:
     """Measure what reductions do to neighbours, distances and labels."""
     from niceness.api.audit import run_audits
-    from niceness.api.inputs import FACTORS, check_options
+    from niceness.api.options import FACTORS, check_options
     from niceness.cli.reading import Inputs
     from niceness.cli.requirements import parse_requirement
     from niceness.cli.writing import check_outputs
+    from niceness.engine.cluster import connected, runner_for
     from niceness.report.rows_file import check_rows_path, write_rows
 
     if not (reduce or reduced or labels):
@@ -78,49 +89,52 @@ def audit(
         scale=_number(scale),
         standardize=standardize,
         extra=[*_parts(extra), *(test.extra for test in tests if test.extra)],
+        sample=sample,
+        confidence_level=confidence_level,
         random_state=seed,
     )
     if rows is not None:
         check_rows_path(rows)
 
-    inputs = Inputs(data)
+    inputs = Inputs(data, [labels], id_column)
     label_values = inputs.column(labels)
-    vectors = inputs.vectors()
     reductions: dict[str, Any] = {spec: spec for spec in reduce or ()}
     for text in dict.fromkeys(reduced or ()):
-        title, values = inputs.beside(text)
+        title, values = inputs.beside(text, [labels])
         reductions[text if title in reductions else title] = values
-    check_outputs([rows, json], inputs.paths)
+    check_outputs([rows, json, html], inputs.paths)
 
-    audits = run_audits(vectors, reductions, label_values, options)
+    with connected(scheduler) as client:
+        options = replace(options, runner=runner_for(client))
+        audits = run_audits(inputs.vectors, reductions, label_values, options, inputs.ids())
     if rows is not None:
         write_rows(audits, rows)
-    _report(audits, json)
+    _report(audits, json, html)
     failures = [why for result in audits for test in tests if (why := test.failure(result))]
     if failures:
         print(*failures, sep="\n", file=sys.stderr)
         raise Exit(1)
 
 
-def demo(json: flags.Json = None) -> None:
+def demo(json: flags.Json = None, html: flags.Html = None) -> None:
     """Audit a few reductions of scikit-learn's handwritten digits."""
     from sklearn.datasets import load_digits
 
     from niceness.api.audit import compare
     from niceness.cli.writing import check_outputs
 
-    check_outputs([json], [])
+    check_outputs([json, html], [])
     print("Handwritten digits of 8 x 8 pixels, bundled with scikit-learn.\n", file=sys.stderr)
     vectors, labels = load_digits(return_X_y=True)
-    _report(list(compare(vectors, DEMO_SPECS, labels=labels).values()), json)
+    _report(list(compare(vectors, DEMO_SPECS, labels=labels).values()), json, html)
 
 
-def _report(audits: list[Any], json: str | None) -> None:
+def _report(audits: list[Any], json: str | None, html: str | None) -> None:
     from niceness.cli.writing import report
     from niceness.results.audit import Comparison
     from niceness.results.audit_json import audits_json
 
-    report(Comparison(audits), json, lambda: audits_json(audits, with_rows=False))
+    report(Comparison(audits), json, html, lambda: audits_json(audits, with_rows=False))
 
 
 def _parts(texts: Several) -> list[str]:

@@ -21,3 +21,7 @@ Confidence = Annotated[
     float,
     Option("--confidence-level", metavar="C", help="How sure intervals and certificates are."),
 ]
+Html = Annotated[str | None, Option("--html", metavar="PATH", help="Write a report in one file.")]
+Id = Annotated[
+    str | None, Option("--id", metavar="NAME", help="The column that names rows and matches files.")
+]

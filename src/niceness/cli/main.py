@@ -46,6 +46,9 @@ def niceness(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments == ["demo", "--html"]:
+        arguments = [*arguments, "demo.html"]
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -1,72 +1,121 @@
 """The files that a command's flags name."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from niceness.data.blocks import Selection, map_blocks
 from niceness.data.errors import InputError, listing, printable
 from niceness.data.files import Source, names_a_file
+from niceness.data.ids import row_order
 from niceness.data.labels import check_column
+from niceness.data.sparse import is_sparse
 
 
 class Inputs:
-    """The vectors of one `DATA`, and the columns that go with them."""
+    """The vectors of one `DATA`, and whatever goes with their rows.
 
-    def __init__(self, data: str) -> None:
-        self.source = Source(data)
+    `columns` are the flags' values that may name columns of its file, which are then no part of
+    the vector.
+    """
+
+    def __init__(
+        self, data: str, columns: Iterable[str | None], id_text: str | None = None
+    ) -> None:
+        self.source, self.id_text = Source(data), id_text
         self.paths: list[Path] = [self.source.path]
-        self._reserved: list[str | None] = []
+        self._opened: dict[str, tuple[Source, str | None]] = {}
+        located = [self._locate(text) for text in (*columns, id_text) if text is not None]
+        self._reserved = [name for source, name in located if source is self.source]
+        self.vectors = self.source.vectors(self._reserved)
+        self.n_rows = self.vectors.shape[0]
+        _say_remarks(self.source)
+
+    def ids(self) -> np.ndarray | None:
+        if self.id_text is not None:
+            return _checked_ids(*self._locate(self.id_text), self.n_rows)
+        name = self.source.contents.id_name
+        return None if name is None else _checked_ids(self.source, name, self.n_rows)
 
     def column(self, text: str | None) -> Any:
-        """A name in the same file, or another `DATA`. Read columns before the vectors."""
+        """A name in the same file, or another `DATA`."""
         if text is None:
             return None
-        source: Source = self.source
-        name: str | None = text
-        if source.contents.find(text) is None and names_a_file(text):
-            source = Source(text)
-            name = source.name
-            self.paths.append(source.path)
-        if source.path.samefile(self.source.path):
-            self._reserved.append(name)
-        return source.column(name)
+        source, name = self._locate(text)
+        values = source.column(name, self.n_rows)
+        _say_remarks(source)
+        if (order := self._order_in(source)) is None:
+            return values
+        return check_column(values, len(order), source.title, self.source.title)[order]
 
-    def vectors(self) -> Any:
-        return self._vectors_of(self.source)
-
-    def beside(self, data: str) -> tuple[str, Any]:
-        """The title and vectors of another `DATA` with the same rows."""
-        source = Source(data)
+    def beside(self, data: str, columns: Iterable[str | None]) -> tuple[str, Any]:
+        """The title and vectors of another `DATA` with the same rows, or of a name in this file."""
+        source = Source(self._whole(data))
         self.paths.append(source.path)
-        return source.title, self._vectors_of(source)
+        vectors = source.vectors([*self._reserved, *columns, self.id_text])
+        _say_remarks(source)
+        if (order := self._order_in(source)) is None:
+            return source.title, vectors
+        if is_sparse(vectors):
+            return source.title, vectors.tocsr()[order]
+        return source.title, map_blocks(np.asarray, Selection(vectors, order))
 
     def queries(self, text: str | None, labels: str | None, default: str | None) -> tuple[Any, Any]:
-        """A mask or other vectors, and the latter's labels. Read them before the vectors."""
+        """A mask or other vectors, and the latter's labels."""
         if text is None:
             return None, self.column(labels)
-        if not names_a_file(text):
-            name, equals, wanted = text.partition("=")
-            if equals:
-                return _rows_where(self.column(name), name, wanted.removeprefix("=")), self.column(
-                    labels
-                )
-            if self.source.contents.find(text):
-                text = f"{self.source.path}:{text}"
-        other = Inputs(text)
+        if name := query_column(text):
+            wanted = text.partition("=")[2].removeprefix("=")
+            return _rows_where(self.column(name), name, wanted), self.column(labels)
+        other = Source(self._whole(text))
         # A second table's labels usually have the same name.
-        if labels is None and default and not other.source.path.samefile(self.source.path):
-            labels = other.source.contents.find(default)
-        values = other.column(labels)
-        self.paths += other.paths
-        return other.vectors(), values
+        if labels is None and default and not other.path.samefile(self.source.path):
+            labels = other.contents.find(default)
+        asked = Inputs(
+            self._whole(text), [labels], self.id_text and other.contents.find(self.id_text)
+        )
+        self.paths += asked.paths
+        return asked.vectors, asked.column(labels)
 
-    def _vectors_of(self, source: Source) -> Any:
-        vectors = source.vectors(self._reserved)
-        for remark in source.contents.remarks:
-            print(printable(remark), file=sys.stderr)
-        return vectors
+    def _whole(self, text: str) -> str:
+        is_name = not names_a_file(text) and self.source.contents.find(text)
+        return f"{self.source.path}:{text}" if is_name else text
+
+    def _locate(self, text: str) -> tuple[Source, str | None]:
+        if self.source.contents.find(text) is not None or not names_a_file(text):
+            self.source.contents.require(text)
+            return self.source, text
+        if text not in self._opened:
+            source = Source(text)
+            self.paths.append(source.path)
+            is_same = source.path.samefile(self.source.path)
+            self._opened[text] = self.source if is_same else source, source.name
+        return self._opened[text]
+
+    def _order_in(self, other: Source) -> np.ndarray | None:
+        named = self.id_text and other.contents.find(self._locate(self.id_text)[1] or "id")
+        name = named or other.contents.id_name
+        if not name or other.path.samefile(self.source.path) or (ours := self.ids()) is None:
+            return None
+        is_guess = not named and {name.lower(), str(self.source.contents.id_name).lower()} != {"id"}
+        titles = (self.source.path.name, other.path.name)
+        order = row_order(ours, _checked_ids(other, name, None), titles, is_guess)
+        if order is not None:
+            _say(f"Matched the rows of {other.path} to those of {self.source.path} by {name!r}.")
+        return order
+
+
+def query_column(text: str | None) -> str | None:
+    """The column in `--queries COLUMN=VALUE`."""
+    return text.partition("=")[0] if text and "=" in text and not names_a_file(text) else None
+
+
+def _checked_ids(source: Source, name: str | None, n_rows: int | None) -> np.ndarray:
+    values = source.column(name, n_rows)
+    return check_column(values, n_rows or len(values), f"the id column of {source.path}", "DATA")
 
 
 def _rows_where(column: Any, name: str, wanted: str) -> np.ndarray:
@@ -78,3 +127,12 @@ def _rows_where(column: Any, name: str, wanted: str) -> np.ndarray:
     if not mask.any():
         raise InputError(f"no row has {name}={wanted}; choose from {listing(distinct.tolist())}")
     return mask
+
+
+def _say_remarks(source: Source) -> None:
+    while source.contents.remarks:
+        _say(source.contents.remarks.pop(0))
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr)

@@ -24,6 +24,7 @@ def reproduce(
         Path | None, Option(metavar="DIR", help="Draw Figures 7.1 to 7.3 in this folder, as PNG.")
     ] = None,
     json: flags.Json = None,
+    html: flags.Html = None,
 ) -> None:
     """Run the thesis' experiments and show the results beside its own."""
     from niceness.api.reproduce import reproduce as run
@@ -31,7 +32,7 @@ def reproduce(
     from niceness.report.figures.canvas import save_png
     from niceness.report.figures.thesis import FIGURES
 
-    check_outputs([json], [])
+    check_outputs([json, html], [])
     pictures = {}
     if figures is not None:
         figures.mkdir(parents=True, exist_ok=True)
@@ -40,4 +41,4 @@ def reproduce(
     result = run(data, only or (), quick)
     for path, chart in pictures.items():
         save_png(chart, result, path)
-    report(result, json, result.as_json)
+    report(result, json, html, result.as_json)

@@ -21,6 +21,7 @@ def shrink(
         float | None, Option(metavar="A", help="The most k-NN accuracy to lose; 0.01 is a point.")
     ] = None,
     labels: flags.Labels = None,
+    id_column: flags.Id = None,
     queries: Annotated[
         str | None,
         Option(
@@ -43,24 +44,24 @@ def shrink(
     confidence_level: flags.Confidence = 0.95,
     seed: flags.Seed = 0,
     json: flags.Json = None,
+    html: flags.Html = None,
 ) -> None:
     """Find the fewest bytes per vector that keep recall or accuracy, with a certificate."""
     from niceness.api.shrink import shrink as run
-    from niceness.cli.reading import Inputs
+    from niceness.cli.reading import Inputs, query_column
     from niceness.cli.writing import check_outputs, report
     from niceness.report.plan_summary import frontier_table
     from niceness.report.terminal import table_text
     from niceness.results.certificate import TargetNotMet
     from niceness.results.plan_file import plan_json
 
-    inputs = Inputs(data)
+    inputs = Inputs(data, [labels, query_column(queries)], id_column)
     label_values = inputs.column(labels)
     query_values, query_label_values = inputs.queries(queries, query_labels, labels)
-    vectors = inputs.vectors()
-    check_outputs([output, json], inputs.paths)
+    check_outputs([output, json, html], inputs.paths)
     try:
         plan = run(
-            vectors,
+            inputs.vectors,
             recall=recall,
             k=k,
             metric=metric,
@@ -81,7 +82,7 @@ def shrink(
         print("The plan is not saved; add -o PLAN to keep it.", file=sys.stderr)
     else:
         plan.save(output)
-    report(plan, json, lambda: plan_json(plan))
+    report(plan, json, html, lambda: plan_json(plan))
 
 
 def apply(
@@ -90,6 +91,10 @@ def apply(
     output: Annotated[
         str, Option("-o", "--output", metavar="CODES", help="Where to write the codes (.npy).")
     ],
+    labels: Annotated[
+        str | None, Option(metavar="NAME", help="A table's column to leave out of the vector.")
+    ] = None,
+    id_column: flags.Id = None,
 ) -> None:
     """Encode vectors with a plan."""
     from pathlib import Path
@@ -105,11 +110,10 @@ def apply(
         raise InputError(f"codes are written in NumPy's .npy format, not as {output}; rename it")
     if not isinstance(found := load(plan), Plan):
         raise InputError(f"{plan} is no plan; pass the file that `niceness shrink -o` wrote")
-    inputs = Inputs(data)
+    inputs = Inputs(data, [labels], id_column)
     check_outputs([output], [Path(plan).expanduser(), *inputs.paths])
-    vectors = inputs.vectors()
     with showing_progress():
-        found.encode_file(vectors, output)
+        found.encode_file(inputs.vectors, output)
     n_rows, certified = len(found.load_codes(output)), found.certificate.database_rows
     print(f"Wrote {n_rows:,} codes of {found.bytes_per_vector:,} bytes to {printable(output)}.")
     if n_rows > 2 * certified:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from niceness.data.errors import InputError
+from niceness.data.errors import InputError, printable
 from niceness.data.output import check_destination, write_text
 from niceness.report.terminal import plain_text
 
@@ -21,8 +21,11 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[Path]) -> None
             taken[path] = "another output"
 
 
-def report(result: Any, json: str | None, as_json: Callable[[], str]) -> None:
+def report(result: Any, json: str | None, html: str | None, as_json: Callable[[], str]) -> None:
     """Standard output gets the JSON or the summary, never both."""
+    if html is not None:
+        result.to_html(html)
+        print(f"Wrote the report to {printable(html)}.", file=sys.stderr)
     if json == "-":
         sys.stdout.write(as_json())
         return

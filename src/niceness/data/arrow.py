@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from niceness.data.blocks import map_blocks
 from niceness.data.errors import InputError
+from niceness.data.memory import allocate
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -29,7 +31,9 @@ def _numbers(values: Any) -> np.ndarray:
     return values.to_numpy(zero_copy_only=False)
 
 
-def list_matrix(chunks: Iterable[pa.Array], n_rows: int, name: str) -> np.ndarray:
+def list_matrix(
+    chunks: Iterable[pa.Array], n_rows: int, name: str, from_disk: bool = False
+) -> np.ndarray:
     """Stack a list column that arrives in pieces."""
     matrix, start = np.empty((0, 0)), 0
     for piece in filter(len, chunks):
@@ -42,12 +46,12 @@ def list_matrix(chunks: Iterable[pa.Array], n_rows: int, name: str) -> np.ndarra
         lengths = chunk.value_lengths().to_numpy()
         values = _numbers(chunk.flatten())
         if not start:
-            matrix = np.empty((n_rows, lengths[0]), values.dtype)
+            matrix = allocate((n_rows, int(lengths[0])), values.dtype, from_disk)
         width = matrix.shape[1]
         if (odd := np.flatnonzero(lengths != width)).size:
             raise ragged(name, start + odd[0], lengths[odd[0]], width)
         if not np.can_cast(values.dtype, matrix.dtype):
-            matrix = matrix.astype(np.float64)
+            matrix = map_blocks(lambda block: block.astype(np.float64), matrix)
         matrix[start : start + len(chunk)] = values.reshape(len(chunk), width)
         start += len(chunk)
     return matrix
@@ -60,7 +64,7 @@ def ragged(name: str, row: int, length: int, width: int) -> InputError:
     )
 
 
-def table_matrix(table: pa.Table, name: str) -> np.ndarray:
+def table_matrix(table: pa.Table | pa.RecordBatch, name: str) -> np.ndarray:
     """A table of number columns, or of one list column."""
     if table.num_columns == 1 and is_list(table.schema.types[0]):
         return list_matrix(table.column(0).chunks, table.num_rows, name)

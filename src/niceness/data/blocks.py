@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from niceness.data.memory import allocate, mapping_of
+
 BLOCK_VALUES = 2**20
 
 
@@ -46,7 +48,14 @@ def spans(count: int, size: int) -> list[slice]:
 
 
 def row_spans(matrix: Rows) -> list[slice]:
-    return spans(matrix.shape[0], max(1, BLOCK_VALUES // matrix.shape[1]))
+    n_rows, width = matrix.shape
+    if hasattr(matrix, "nnz"):
+        width = 1 + matrix.nnz // n_rows
+    height = max(1, BLOCK_VALUES // width)
+    if chunks := getattr(matrix, "chunks", None):  # reading part of a chunk costs all of it
+        tallest = int(np.max(chunks[0]))
+        height = tallest * max(1, height // tallest)
+    return spans(n_rows, height)
 
 
 def float_blocks(matrix: np.ndarray) -> Iterator[np.ndarray]:
@@ -54,11 +63,12 @@ def float_blocks(matrix: np.ndarray) -> Iterator[np.ndarray]:
     return (matrix[span].astype(np.float64) for span in row_spans(matrix))
 
 
-def map_blocks(function: Callable[[np.ndarray], np.ndarray], matrix: np.ndarray) -> np.ndarray:
-    """Stack the results of a row-wise function."""
+def map_blocks(function: Callable[[Any], np.ndarray], matrix: Any) -> np.ndarray:
+    """Stack the results of a row-wise function, on disk if they are large."""
     first, *rest = row_spans(matrix)
     head = function(matrix[first])
-    result = np.empty((matrix.shape[0], *head.shape[1:]), head.dtype)
+    from_disk = mapping_of(matrix) is not None or hasattr(matrix, "chunks")
+    result = allocate((matrix.shape[0], *head.shape[1:]), head.dtype, from_disk)
     result[first] = head
     for span in rest:
         result[span] = function(matrix[span])

@@ -1,8 +1,11 @@
 """Statistics of a matrix's columns."""
 
+from typing import Any
+
 import numpy as np
 
 from niceness.data.blocks import float_blocks, map_blocks
+from niceness.data.sparse import used_columns
 
 
 def column_means(vectors: np.ndarray) -> np.ndarray:
@@ -24,3 +27,15 @@ def standardized(vectors: np.ndarray) -> np.ndarray:
     means, deviations = column_means(vectors), column_deviations(vectors)
     deviations[deviations == 0] = 1
     return map_blocks(lambda block: (block - means) / deviations, vectors)
+
+
+def standardized_sparse(vectors: Any) -> Any:
+    """Without the shift, which would fill it in and changes no Euclidean distance."""
+    _, used = used_columns(vectors)
+    places, n_rows = used.indices, used.shape[0]
+    means = np.bincount(places, used.data) / n_rows
+    squares = np.bincount(places, (used.data - means[places]) ** 2)
+    deviations = np.sqrt((squares + (n_rows - np.bincount(places)) * means**2) / n_rows)
+    scaled = vectors.astype(np.float64)
+    scaled.data /= np.where(deviations > 1e-15 * np.abs(means), deviations, np.inf)[places]
+    return scaled

@@ -1,6 +1,8 @@
 """The one exception that bad input raises, and the phrases its messages share."""
 
 from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -26,3 +28,10 @@ def printable(text: str) -> str:
 def first_line(error: BaseException) -> str:
     """Another library's complaint, short enough to quote."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"this needs {module}; run: pip install 'niceness[{extra}]'") from None

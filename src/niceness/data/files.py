@@ -9,12 +9,20 @@ from typing import Any
 
 from niceness.data.errors import InputError, first_line, listing
 from niceness.data.formats.contents import Contents
+from niceness.data.vectors import any_matrix
 
 FORMATS = {
     ".npy": "npy",
     ".npz": "npz",
-    ".parquet": "parquet",
-    ".pq": "parquet",
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".arrow", ".feather", ".ipc"), "feather"),
+    **dict.fromkeys((".csv", ".tsv", ".tab"), "delimited"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys((".txt", ".vec"), "words"),
+    **dict.fromkeys((".fvecs", ".bvecs", ".ivecs", ".fbin", ".u8bin", ".i8bin"), "binary"),
+    **dict.fromkeys((".hdf5", ".h5"), "hdf5"),
+    ".h5ad": "h5ad",
+    ".safetensors": "safetensors",
 }
 
 
@@ -23,13 +31,14 @@ class Source:
 
     def __init__(self, text: str) -> None:
         self.path, self.name = _split(text)
-        if self.path.suffix.lower() not in FORMATS:
+        self.suffix = ".parquet" if self.path.is_dir() else self.path.suffix.lower()
+        if self.suffix not in FORMATS:
             raise InputError(
                 f"cannot tell the format of {self.path} from its ending; "
                 f"use one of {listing(FORMATS, most=40)}"
             )
         with self._reading():
-            module = import_module(f"niceness.data.formats.{FORMATS[self.path.suffix.lower()]}")
+            module = import_module(f"niceness.data.formats.{FORMATS[self.suffix]}")
             self.contents: Contents = module.open_file(self.path)
 
     @property
@@ -40,11 +49,11 @@ class Source:
         """`reserved` names the parts, such as labels, that are no piece of the vector."""
         parts = {found for name in reserved if name and (found := self.contents.find(name))}
         with self._reading():
-            return self.contents.vectors(self.name, parts)
+            return any_matrix(self.contents.vectors(self.name, parts), self.title)
 
-    def column(self, name: str | None) -> Any:
+    def column(self, name: str | None, n_rows: int | None = None) -> Any:
         with self._reading():
-            return self.contents.column(name)
+            return self.contents.column(name, n_rows)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -54,7 +63,7 @@ class Source:
             raise
         except Exception as error:  # each format's library has its own kinds for a damaged file
             raise InputError(
-                f"cannot read {self.path} as a {self.path.suffix} file: {first_line(error)}"
+                f"cannot read {self.path} as a {self.suffix} file: {first_line(error)}"
             ) from error
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from niceness.data.blocks import map_blocks, row_spans
 from niceness.data.errors import InputError, first_line
+from niceness.data.sparse import check_sparse, is_sparse
 
 # The kernels read these in place. Other types are widened, without loss, to one of them.
 NATIVE_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
@@ -23,9 +24,34 @@ def check_vectors(source: Any, name: str, largest: float = LARGEST_VALUE) -> np.
     return view
 
 
+def check_any_vectors(source: Any, name: str) -> Any:
+    """The same, except that a sparse matrix stays sparse."""
+    source = main_matrix(source)
+    return (
+        check_sparse(source, name, LARGEST_VALUE)
+        if is_sparse(source)
+        else check_vectors(source, name)
+    )
+
+
+def any_matrix(source: Any, name: str) -> Any:
+    """Dense or sparse, with its values unread."""
+    source = main_matrix(source)
+    return source if is_sparse(source) and source.ndim == 2 else as_matrix(source, name)
+
+
+def is_anndata(source: Any) -> bool:
+    return hasattr(source, "obsm") and hasattr(source, "obs_names")
+
+
+def main_matrix(source: Any) -> Any:
+    source = source.X if is_anndata(source) else source
+    return source.to_memory() if hasattr(source, "to_memory") else source  # sparse and on disk
+
+
 def as_matrix(source: Any, name: str) -> np.ndarray:
     """Checks the shape alone, so that an array's values are not read."""
-    matrix = _as_array(source, name)
+    matrix = _as_array(main_matrix(source), name)
     if matrix.size == 0:
         raise InputError(f"{name} is empty (shape {matrix.shape}); pass one vector per row")
     if matrix.ndim != 2:
@@ -47,11 +73,15 @@ def check_same_rows(n_rows: int, name: str, expected: int, expected_name: str) -
 
 def stored_bytes(source: Any, width: int) -> int:
     """Bytes per vector. Wider values count as float32, which is what stores keep."""
+    if is_sparse(source := main_matrix(source)):
+        return max(1, round(8 * source.nnz / source.shape[0]))  # each value has a column number
     return width * min(4, getattr(getattr(source, "dtype", None), "itemsize", 4))
 
 
 def plain_tensor(tensor: Any) -> np.ndarray:
     """A PyTorch tensor, wherever it lives and whether or not it tracks gradients."""
+    if "sparse" in str(getattr(tensor, "layout", "")):
+        raise InputError("PyTorch's sparse tensors are not read; pass a SciPy sparse matrix")
     tensor = tensor.detach().cpu()
     narrow = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy lacks bfloat16
     return (tensor.float() if narrow else tensor).numpy()
@@ -60,8 +90,14 @@ def plain_tensor(tensor: Any) -> np.ndarray:
 def _as_array(source: Any, name: str) -> np.ndarray:
     if isinstance(source, str | bytes | dict) or hasattr(source, "__fspath__") or source is None:
         raise InputError(f"{name} must be an array of vectors, not {type(source).__name__}")
-    if hasattr(source, "tocsr"):
-        raise InputError(f"{name} is sparse; if it fits in memory, pass {name}.toarray()")
+    if is_sparse(source):
+        raise InputError(
+            f"{name} is sparse, and this needs dense vectors; reduce it with pca first"
+        )
+    if hasattr(source, "dask") and np.isnan(getattr(source, "chunks", [[0]])[0]).any():
+        source = source.copy().compute_chunk_sizes()
+    if hasattr(source, "chunks") and getattr(source, "ndim", 0) == 2 and all(source.shape):
+        return map_blocks(np.asarray, source)  # HDF5, Zarr or Dask
     if np.ma.is_masked(source):
         row = np.argwhere(source.mask)[0][0]
         raise InputError(f"{name} has a masked value in row {row}; fill or remove that row")

@@ -40,6 +40,8 @@ class _Mapped:
 
 
 class Executor:
+    workers: int
+
     def run(self, work: Work, stage: str) -> Any:
         """The merged totals of all the jobs."""
         raise NotImplementedError
@@ -71,7 +73,7 @@ class Threads(Executor):
 
         workers = min(self.workers, len(jobs))
         pool = ThreadPoolExecutor(workers)
-        with _blas().limit(limits=1):
+        with blas().limit(limits=1):
             try:
                 futures = [pool.submit(work.fold, share()) for _ in range(workers)]
                 running = set(futures)
@@ -88,5 +90,5 @@ class Threads(Executor):
 
 
 @functools.cache
-def _blas() -> ThreadpoolController:
+def blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from niceness.data.blocks import row_spans
+from niceness.data.blocks import row_spans, spans
 from niceness.data.errors import InputError, first_line
 from niceness.engine.space import Block, Estimates, Space, Spread
 
 # Covers the cast of a float64 key to float32 and the kernels' additions.
 SLACK_RATE = 2.0**-22
 LEAST_SLACK = 2.0**-120
+MOST_SPREAD_ROWS = 20_000
 ROUNDING_OF_ONE = 1e-14
 # How far a given matrix may be from symmetric, as a share of its largest entry.
 ASYMMETRY = 1e-5
@@ -64,7 +65,9 @@ class MeasuredSpace(Space):
 
     @cached_property
     def spread(self) -> Spread:  # type: ignore[override]
-        """No shortcut exists, so this visits every pair."""
+        """No shortcut exists, so this visits every pair, unless the rows are very many."""
+        if self.n_rows > MOST_SPREAD_ROWS:
+            return self._probed_spread()
         everyone, squares, longest = np.arange(self.n_rows), np.zeros(self.n_rows), 0.0
         for start in range(0, self.n_rows, step := max(1, min(64, 2**20 // self.n_rows))):
             keys = (
@@ -76,6 +79,14 @@ class MeasuredSpace(Space):
             longest = max(longest, math.sqrt(keys.max()))
         squares /= self.n_rows - 1
         return Spread(longest, math.sqrt(np.median(squares)), math.fsum(squares) / self.n_rows)
+
+    def _probed_spread(self) -> Spread:
+        """Twice the longest from one row bounds a metric, and four times its square."""
+        probes, everyone = np.arange(self.n_rows)[:: self.n_rows // 64], np.arange(self.n_rows)
+        blocks = (self._checked(probes, everyone[span]) for span in spans(self.n_rows, 4096))
+        sizes = np.array([(b.max(), np.square(b / self.unit).mean()) for b in blocks])
+        square = sizes[:, 1].mean()
+        return Spread(4 * sizes[:, 0].max() / self.unit, math.sqrt(square), square)
 
     def _checked(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         distances = self.between(rows, columns)

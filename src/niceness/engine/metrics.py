@@ -6,11 +6,15 @@ import numpy as np
 
 from niceness.data.arguments import one_of
 from niceness.data.errors import InputError
+from niceness.data.sparse import is_sparse
 from niceness.engine.dense import DenseSpace
 from niceness.engine.general import FunctionSpace, PrecomputedSpace, fitted_parameters
 from niceness.engine.space import Space
+from niceness.engine.sparse import SparseSpace
 
 PRODUCT_METRICS = ("euclidean", "cosine", "dot")
+# Each worker holds two blocks of 1,024 dense rows.
+MOST_COLUMNS = 2**17
 PRECOMPUTED = "precomputed"
 SCIPY_METRICS = (
     "braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "dice", "hamming", "jaccard",
@@ -38,21 +42,33 @@ def metric_name(metric: Any) -> str:
 
 
 def make_space(
-    vectors: np.ndarray, metric: Any, name: str, parameters: dict[str, Any] | None = None
+    vectors: Any, metric: Any, name: str, parameters: dict[str, Any] | None = None
 ) -> Space:
     """`parameters` stand in for those that a metric such as Mahalanobis' takes from `vectors`."""
-    if metric == PRECOMPUTED:
-        return PrecomputedSpace(vectors, name)
-    if metric not in PRODUCT_METRICS:
-        parameters = parameters or fitted_parameters(vectors, metric, name)
-        return FunctionSpace(vectors, metric, parameters, name)
     if metric == "cosine":
         refuse_zero_rows(vectors, name)
-    return DenseSpace(vectors, metric)
+    if is_sparse(vectors):
+        if metric not in PRODUCT_METRICS:
+            raise InputError(f"{name} is sparse, so its metric must be euclidean, cosine or dot")
+        return SparseSpace(vectors, metric)
+    if metric == PRECOMPUTED:
+        return PrecomputedSpace(vectors, name)
+    if vectors.shape[1] > MOST_COLUMNS:
+        raise InputError(
+            f"{name} has {vectors.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}; "
+            "pass a sparse matrix, or transpose it if rows and columns are swapped"
+        )
+    if metric in PRODUCT_METRICS:
+        return DenseSpace(vectors, metric)
+    return FunctionSpace(
+        vectors, metric, parameters or fitted_parameters(vectors, metric, name), name
+    )
 
 
-def refuse_zero_rows(vectors: np.ndarray, name: str) -> None:
-    zero = np.flatnonzero(~vectors.any(axis=1))
+def refuse_zero_rows(vectors: Any, name: str) -> None:
+    zero = np.flatnonzero(
+        np.diff(vectors.indptr) == 0 if is_sparse(vectors) else ~vectors.any(axis=1)
+    )
     if zero.size:
         others = f" (as are {zero.size - 1:,} more)" if zero.size > 1 else ""
         raise InputError(

@@ -153,13 +153,18 @@ def classify_tile(
     above_diagonal: bool,
     scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
     totals: tuple[np.ndarray, np.ndarray],
+    by_anchor: tuple[np.ndarray, np.ndarray],
 ) -> int:
-    """Adds to `totals`, lists the (row, column) pairs in doubt, and returns how many those are."""
+    """Adds to `totals`, lists the (row, column) pairs in doubt, and returns how many those are.
+
+    Unless it is empty, `by_anchor` has a line of counts per row, and each cell's two places there.
+    """
     a_low, a_row_slack, a_slacks, a_axis, a_listed_edges = original
     b_low, b_row_slack, b_slacks, b_axis, b_listed_edges = reduced
     row_labels, column_labels = labels
     line_listed, line_cells, doubts = scratch
     counts, sums = totals
+    anchor_counts, margins = by_anchor
     count = 0
     for r in range(len(a_low)):
         first = r + 1 if above_diagonal else 0
@@ -177,6 +182,12 @@ def classify_tile(
         )
         for c in range(len(cells)):
             counts[np.uint32(cells[c] + 1)] += 1
+        if len(anchor_counts):
+            own = anchor_counts[r]
+            for c in range(len(cells)):
+                cell = np.uint32(cells[c] + 1)
+                own[margins[cell, 0]] += 1
+                own[margins[cell, 1]] += 1
         for start in range(0, len(cells), LANES):
             doubtful = below(cells, start, int32(0))
             while doubtful:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy import float32, int32
@@ -24,24 +25,29 @@ class _Totals:
     cells: np.ndarray  # after a first entry that swallows the doubtful pairs
     sums: np.ndarray
     records: np.ndarray  # the largest original/reduced and reduced/original key ratios
+    anchors: np.ndarray  # each anchor's own counts, after a first entry likewise
 
 
 @dataclass(frozen=True)
 class PairCounts:
-    """Histograms over bins, the last axis. A pair in bin `b` is closer than radius `b` and up."""
+    """Histograms over bins, the last axis. A pair in bin `b` is closer than radius `b` and up.
 
-    original: np.ndarray  # [labels differ, bin]
+    The first axis has a line per anchor or, when every row is a query, one line for all pairs.
+    """
+
+    original: np.ndarray  # [line, labels differ, bin]
     reduced: np.ndarray
-    shrunk: np.ndarray  # [factor, reduced bin]
-    stretched: np.ndarray  # [factor, original bin]
+    shrunk: np.ndarray  # [line, factor, reduced bin]
+    stretched: np.ndarray  # [line, factor, original bin]
+    pairs_per_line: int
 
 
 @dataclass(frozen=True)
 class PairSummary:
     counts: PairCounts
     joint: np.ndarray  # [original bin, reduced bin]
-    sums: np.ndarray  # a line per query; `pair_kernels` names the columns
-    root_means: tuple[float, float]  # what the sums subtract
+    means: np.ndarray  # of each line's pairs; `pair_kernels` names the columns
+    root_means: tuple[float, float]  # what the means subtract
     original_weight: float  # brings the original's distances to the unit of the gaps
     contraction: float  # NaN when every pair is 0 / 0
     expansion: float
@@ -66,6 +72,8 @@ class PairTally:
         self.root_means = tuple(math.sqrt(space.spread.mean_square) for space in spaces)
         bins = len(grid.radii) + 1
         self.shape = (2 * len(factors) + 1, 2, bins, bins)
+        self.is_sampled = n_queries < spaces[0].n_rows
+        self.margin_shape = (2, len(factors) + 1, 2, bins)  # [space, factors passed, differ, bin]
         with np.errstate(over="ignore"):
             # A radius too small to square must still exceed a distance of zero.
             self.edges = [np.maximum((grid.radii / unit) ** 2, 5e-324) for unit in self.units]
@@ -79,7 +87,24 @@ class PairTally:
 
     def start(self) -> _Totals:
         cells = np.zeros(1 + math.prod(self.shape), np.int64)
-        return _Totals(cells, np.zeros((self.n_queries, 6)), self.first_records.copy())
+        anchors = np.zeros(
+            (self.n_queries * self.is_sampled, 1 + math.prod(self.margin_shape)), int32
+        )
+        return _Totals(cells, np.zeros((self.n_queries, 6)), self.first_records.copy(), anchors)
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        """For each cell, its places in an anchor's counts by original and by reduced distance."""
+        if not self.is_sampled:
+            return np.zeros((1, 2), np.uint32)
+        level, differ, before, after = np.indices(self.shape, sparse=True)
+        level = level - len(self.factors)
+        sides = ((0, (-level).clip(min=0), differ, before), (1, level.clip(min=0), differ, after))
+        places = np.zeros((1 + math.prod(self.shape), 2), np.uint32)
+        for side, index in enumerate(sides):
+            flat = 1 + np.ravel_multi_index(index, self.margin_shape)
+            places[1:, side] = np.broadcast_to(flat, self.shape).ravel()
+        return places
 
     def absorb(self, totals: _Totals, tile: Tile) -> None:
         height, width = tile.estimates[self.spaces[0]].low.shape
@@ -96,39 +121,58 @@ class PairTally:
             (int32(self.shape[-1]), int32(len(self.factors))),
             self._ratio_limits(totals.records),
             self.log_factors,
-            not tile.mirrored,
+            not (tile.mirrored or self.is_sampled),
             (np.zeros(width, int32), np.empty(width, int32), doubts),
             (totals.cells, sums),
+            (totals.anchors[tile.first_query :], self.margins),
         )
         lines, columns = doubts[:, :count]
+        if self.is_sampled:
+            apart = tile.rows[lines] != columns + tile.first_column
+            lines, columns = lines[apart], columns[apart]
         first, second = tile.rows[lines], columns + tile.first_column
         keys = self._keys(first, second)
-        cells = np.empty(count, np.int64)
+        cells = np.empty(len(lines), np.int64)
         exact = zip(keys, self.edges, self.root_means, self.weights, strict=True)
         differ = self.labels[first] != self.labels[second]
         classify_exactly(*exact, differ, self.factors**2, lines, cells, sums)
         np.add.at(totals.cells, cells + 1, 1)
+        if self.is_sampled:
+            places = (tile.first_query + lines[:, None]) * np.int64(totals.anchors.shape[1])
+            np.add.at(totals.anchors.ravel(), (places + self.margins[cells + 1]).ravel(), int32(1))
         np.fmax(totals.records, _records(*keys), out=totals.records)
 
     def merge(self, left: _Totals, right: _Totals) -> _Totals:
         left.cells += right.cells
-        return _Totals(left.cells, left.sums + right.sums, np.fmax(left.records, right.records))
+        left.sums += right.sums
+        left.anchors += right.anchors
+        left.records = np.fmax(left.records, right.records)
+        return left
 
     def summary(self, totals: _Totals) -> PairSummary:
-        cells = totals.cells[1:].reshape(self.shape)
-        by_original, by_reduced = cells.sum(axis=3), cells.sum(axis=2)
-        n_factors = len(self.factors)
+        cells, n_factors = totals.cells[1:].reshape(self.shape), len(self.factors)
+        if self.is_sampled:
+            by_original, by_reduced = (
+                totals.anchors[:, 1:].reshape(-1, *self.margin_shape).swapaxes(0, 1)
+            )
+            stretched, shrunk = by_original[:, :0:-1], by_reduced[:, :0:-1]
+            n_pairs, sums = self.spaces[0].n_rows - 1, totals.sums
+        else:
+            by_original, by_reduced = cells.sum(axis=3)[None], cells.sum(axis=2)[None]
+            stretched, shrunk = by_original[:, :n_factors], by_reduced[:, :n_factors:-1]
+            n_pairs, sums = int(cells.sum()), totals.sums.sum(axis=0)[None]
         counts = PairCounts(
-            original=by_original.sum(axis=0),
-            reduced=by_reduced.sum(axis=0),
-            shrunk=by_reduced[:n_factors:-1].sum(axis=1).cumsum(axis=0)[::-1],
-            stretched=by_original[:n_factors].sum(axis=1).cumsum(axis=0)[::-1],
+            original=by_original.sum(axis=1),
+            reduced=by_reduced.sum(axis=1),
+            shrunk=shrunk.sum(axis=2).cumsum(axis=1)[:, ::-1],
+            stretched=stretched.sum(axis=2).cumsum(axis=1)[:, ::-1],
+            pairs_per_line=n_pairs,
         )
         most_shrunk, most_stretched = (math.sqrt(record) for record in totals.records)
         return PairSummary(
             counts,
             cells.sum(axis=(0, 1)),
-            totals.sums,
+            sums / n_pairs,
             (self.root_means[0], self.root_means[1]),
             self.weights[0],
             contraction=most_shrunk * self.units[0] / self.units[1],

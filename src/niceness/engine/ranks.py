@@ -58,8 +58,12 @@ class RankCount:
         )
         if count:
             queries, others = doubts[:, :count]
-            rows = queries if tile.mirrored else tile.rows[queries - tile.first_query]
-            keys = space.exact(rows, others)
+            if found.exact is None:
+                rows = queries if tile.mirrored else tile.rows[queries - tile.first_query]
+                keys = space.exact(rows, others)
+            else:
+                keys = np.empty(count)
+                _look_up(found.exact, tile.first_query, tile.first_column, queries, others, keys)
             _mark_exact(queries, keys, self.targets, totals.closer, totals.tied)
 
     def merge(self, left: Marks, right: Marks) -> Marks:
@@ -117,6 +121,22 @@ def _mark_estimates(
                     doubts[0, count], doubts[1, count] = first_column + c, query
                     count += 1
     return count
+
+
+@kernel
+def _look_up(
+    exact: np.ndarray,
+    first_query: int,
+    first_column: int,
+    queries: np.ndarray,
+    others: np.ndarray,
+    keys: np.ndarray,
+) -> None:
+    """Writes `keys`. A query beyond the tile's rows is one of its mirrored columns."""
+    for p in range(len(keys)):
+        is_row = queries[p] < first_query + len(exact)
+        r, c = (queries[p], others[p]) if is_row else (others[p], queries[p])
+        keys[p] = exact[r - first_query, c - first_column]
 
 
 @kernel

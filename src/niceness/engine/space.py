@@ -29,6 +29,7 @@ class Estimates:
     low: np.ndarray
     row_slack: np.ndarray
     column_slack: np.ndarray
+    exact: np.ndarray | None = None  # the float64 keys, where a space has them anyway
 
 
 @dataclass(frozen=True)

@@ -5,41 +5,96 @@ A score with a function is an extra, measured only on request. A new one needs a
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from niceness.measures import complexity
-from niceness.measures.context import LabelledSpace, PerRow
+import numpy as np
+
+from niceness.measures import complexity, correlation, distances, rank_errors, separation
+from niceness.measures.context import BothDistances, BothNeighbors, LabelledSpace, PerRow
+from niceness.results.values import Estimate
 
 
 @dataclass(frozen=True)
 class Score:
     meaning: str
+    higher_is_better: bool
     per_space: bool = False  # found in `original.scores` and `reduced.scores`
-    of_space: Callable[[LabelledSpace], PerRow] | None = None
+    compares_labels: bool = False
+    least: float = 0  # that a row's value can be
+    resampled: bool = False  # so that any interval is approximate
+    of_space: Callable[[LabelledSpace], PerRow | str] | None = None
+    of_neighbors: Callable[[BothNeighbors], np.ndarray] | None = None
+    of_distances: Callable[[BothDistances], Estimate | str] | None = None
 
     @property
     def is_extra(self) -> bool:
-        return self.of_space is not None
+        return bool(self.of_space or self.of_neighbors or self.of_distances)
 
+    @property
+    def needs_labels(self) -> bool:
+        return self.per_space or self.compares_labels
+
+
+_high, _low = partial(Score, higher_is_better=True), partial(Score, higher_is_better=False)
 
 SCORES = {
-    "recall": Score("share of each row's k nearest that stay so; 1 is best"),
-    "trustworthiness": Score("1 less a penalty for far rows that became neighbours"),
-    "continuity": Score("1 less a penalty for neighbours that were pushed away"),
-    "shrunk": Score("share of all pairs now at most half as far apart"),
-    "stretched": Score("share of all pairs now at least twice as far apart"),
-    "contraction": Score("the largest factor by which any distance shrank"),
-    "expansion": Score("the largest factor by which any distance grew"),
-    "distortion": Score("contraction times expansion; 1 is best"),
-    "stress": Score("relative root-mean-square error of the distances; 0 is best"),
-    "pearson": Score("correlation of the distances before and after"),
-    "nn_error": Score("share of rows whose nearest row has another label", True),
-    "knn_error": Score("share of rows that a vote of their k nearest mislabels", True),
-    "neighborhood_hit": Score("share of the k nearest with the row's label", True),
-    "bayes_error_low": Score("Cover and Hart's floor under any classifier's error", True),
-    "bayes_error_high": Score("their ceiling on the best classifier's error", True),
-    "n2": Score("own class' nearness against the others'; 0 is easiest", True, complexity.n2),
-    "lsc": Score(
-        "share of rows beyond the nearest unlike row; lower is easier", True, complexity.lsc
+    "recall": _high("share of each row's k nearest that stay so"),
+    "trustworthiness": _high("1 less a penalty for far rows that became neighbours"),
+    "continuity": _high("1 less a penalty for neighbours that were pushed away"),
+    "lcmc": _high("recall less what chance would give", least=-1, of_neighbors=rank_errors.lcmc),
+    "mrre_false": _high(
+        "1 less the new neighbours' relative change of rank", of_neighbors=rank_errors.mrre_false
+    ),
+    "mrre_missing": _high(
+        "1 less the old neighbours' relative change of rank", of_neighbors=rank_errors.mrre_missing
+    ),
+    "class_trustworthiness": _high(
+        "trustworthiness that counts only intruders of other labels",
+        compares_labels=True,
+        of_neighbors=rank_errors.class_trustworthiness,
+    ),
+    "class_continuity": _high(
+        "continuity that counts only lost classmates",
+        compares_labels=True,
+        of_neighbors=rank_errors.class_continuity,
+    ),
+    "shrunk": _low("share of all pairs now at most half as far apart"),
+    "stretched": _low("share of all pairs now at least twice as far apart"),
+    "contraction": _low("the largest factor by which any distance shrank"),
+    "expansion": _low("the largest factor by which any distance grew"),
+    "distortion": _low("contraction times expansion"),
+    "stress": _low("relative root-mean-square error of the distances", resampled=True),
+    "scale_normalized_stress": _low(
+        "stress at the best scale", resampled=True, of_distances=distances.scale_normalized_stress
+    ),
+    "pearson": _high("correlation of the distances before and after", resampled=True),
+    "spearman": _high(
+        "correlation of their ranks", resampled=True, of_distances=correlation.spearman
+    ),
+    "nn_error": _low("share of rows whose nearest row has another label", per_space=True),
+    "knn_error": _low("share of rows that a vote of their k nearest mislabels", per_space=True),
+    "neighborhood_hit": _high("share of the k nearest with the row's label", per_space=True),
+    "bayes_error_low": _low("Cover and Hart's floor under any classifier's error", per_space=True),
+    "bayes_error_high": _low("their ceiling on the best classifier's error", per_space=True),
+    "n2": _low(
+        "own class' nearness against the others'",
+        per_space=True,
+        resampled=True,
+        of_space=complexity.n2,
+    ),
+    "lsc": _low(
+        "share of rows beyond the nearest unlike row", per_space=True, of_space=complexity.lsc
+    ),
+    "distance_consistency": _high(
+        "share of rows nearest their own class' centroid",
+        per_space=True,
+        of_space=separation.distance_consistency,
+    ),
+    "silhouette": _high(
+        "how much nearer a row's own class is than the next",
+        per_space=True,
+        least=-1,
+        of_space=separation.silhouette,
     ),
 }
 EXTRAS = {name: score for name, score in SCORES.items() if score.is_extra}

@@ -1,11 +1,16 @@
-"""What an extra score is given, and what it gives back."""
+"""What an extra score is given, and what it gives back; or else a text on why it is undefined."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from niceness.engine.neighbors import Neighbors
+from niceness.engine.pairs import PairSummary
 from niceness.engine.space import Space
+from niceness.engine.survey import Crossing
 from niceness.engine.tiles import Runner
+from niceness.measures.estimates import Estimator
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,8 @@ class LabelledSpace:
 
     runner: Runner
     space: Space
+    vectors: Any
+    metric: str
     labels: np.ndarray
     queries: np.ndarray
     unlike_keys: np.ndarray  # from each query to its nearest row of another label
@@ -25,3 +32,24 @@ class PerRow:
 
     values: np.ndarray
     weights: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class BothNeighbors:
+    """Some rows' neighbours before and after."""
+
+    rows: np.ndarray
+    original: Neighbors
+    crossing: Crossing
+    n_rows: int
+    k: int
+    labels: Any  # None, unless the score needs them
+
+
+@dataclass(frozen=True)
+class BothDistances:
+    spaces: tuple[Space, Space]
+    pairs: PairSummary
+    estimator: Estimator
+    confidence_level: float
+    seed: int

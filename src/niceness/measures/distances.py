@@ -1,10 +1,13 @@
 """Scores of how all distances changed."""
 
 import math
+from functools import partial
 
 import numpy as np
 
 from niceness.engine.pairs import PairSummary
+from niceness.measures.context import BothDistances
+from niceness.results.values import Estimate
 
 NAMES = ("shrunk", "stretched", "contraction", "expansion", "distortion", "stress", "pearson")
 # Distances that vary by less than this share of their mean are constant to float32.
@@ -21,19 +24,38 @@ def extremes(pairs: PairSummary) -> dict[str, float]:
     return ratios | {"distortion": max(1.0, product)}
 
 
-def moment_scores(pairs: PairSummary, means: np.ndarray) -> dict[str, np.ndarray]:
-    """Stress and Pearson's r from the means of the pairs' sums; NaN where undefined."""
-    u, v, uu, vv, uv, gaps = means.T
+def stress(pairs: PairSummary, means: np.ndarray) -> np.ndarray:
+    """Like the two below, from the means of the pairs' sums; NaN where undefined."""
+    u, _, uu, _, _, gaps = means.T
+    square = uu - u * u + (u + pairs.root_means[0]) ** 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(square > 0, np.sqrt(gaps / square) / pairs.original_weight, np.nan)
+
+
+def pearson(pairs: PairSummary, means: np.ndarray) -> np.ndarray:
+    u, v, uu, vv, uv, _ = means.T
     u_shift, v_shift = pairs.root_means
     u_variance, v_variance = uu - u * u, vv - v * v
     varies = (u_variance > (LEAST_VARIATION * (u + u_shift)) ** 2) & (
         v_variance > (LEAST_VARIATION * (v + v_shift)) ** 2
     )
-    square = u_variance + (u + u_shift) ** 2
     with np.errstate(divide="ignore", invalid="ignore"):
-        stress = np.where(square > 0, np.sqrt(gaps / square) / pairs.original_weight, np.nan)
-        pearson = np.where(varies, (uv - u * v) / np.sqrt(u_variance * v_variance), np.nan)
-    return {"stress": stress, "pearson": pearson.clip(-1, 1)}
+        return np.where(varies, (uv - u * v) / np.sqrt(u_variance * v_variance), np.nan).clip(-1, 1)
+
+
+def _least_stress(pairs: PairSummary, means: np.ndarray) -> np.ndarray:
+    a, b = pairs.root_means
+    u, v, uu, vv, uv, _ = (means / [a, b, a * a, b * b, a * b, 1]).T
+    # Written as differences of the two spaces, each in its own unit, so that little cancels.
+    before, after, gaps = 1 + 2 * u + uu, 1 + 2 * v + vv, uu - 2 * uv + vv
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.sqrt(((gaps - (before - after - gaps) ** 2 / (4 * after)) / before).clip(0, 1))
+
+
+def scale_normalized_stress(data: BothDistances) -> Estimate | str:
+    if not all(data.pairs.root_means):
+        return "all distances in one space are zero, so no scale fits"
+    return data.estimator.statistic(partial(_least_stress, data.pairs), data.pairs.means, (0, 1))
 
 
 def reason_undefined(name: str) -> str:

@@ -4,6 +4,8 @@ import numpy as np
 
 from niceness.engine.pairs import PairCounts
 from niceness.engine.space import TIE
+from niceness.measures.estimates import Estimator
+from niceness.results.values import Curve
 
 
 def closer_than(histogram: np.ndarray) -> np.ndarray:
@@ -11,11 +13,17 @@ def closer_than(histogram: np.ndarray) -> np.ndarray:
     return histogram.cumsum(axis=-1)[..., :-1]
 
 
-def pl_conditional(histogram: np.ndarray) -> np.ndarray:
+def pl_conditional(estimator: Estimator, histogram: np.ndarray, radii: np.ndarray) -> Curve:
     """Among pairs closer than each radius, the share with different labels; NaN with no pairs."""
-    alike, unlike = closer_than(histogram)
-    with np.errstate(invalid="ignore"):
-        return unlike / (alike + unlike)
+    alike, unlike = closer_than(histogram).swapaxes(0, 1)
+    return estimator.ratio_curve(radii, unlike, alike + unlike)
+
+
+def pl_unary(estimator: Estimator, gaps: np.ndarray, radii: np.ndarray) -> Curve:
+    """From each query's distance to its nearest row of another label."""
+    if estimator.is_sampled:
+        return estimator.rising_curve(radii, gaps[:, None] * (1 + TIE / 2) < radii)
+    return estimator.rising_curve(radii, count_closer(gaps, radii)[None] / len(gaps))
 
 
 def count_closer(distances: np.ndarray, radii: np.ndarray) -> np.ndarray:
@@ -23,19 +31,22 @@ def count_closer(distances: np.ndarray, radii: np.ndarray) -> np.ndarray:
     return np.searchsorted(np.sort(distances) * (1 + TIE / 2), radii, side="left")
 
 
-def transfer_bound(counts: PairCounts, radii: np.ndarray, factors: np.ndarray) -> np.ndarray:
+def transfer_bound(
+    estimator: Estimator, counts: PairCounts, radii: np.ndarray, factors: np.ndarray
+) -> Curve:
     """Theorem 5.1: the least of `(alpha(cL) + f1(L)) / (beta(L/c) - f2(L/c))` over factors `c`.
 
     Off the grid, `cL` rounds up and `L/c` down. Both keep the bound valid: `beta - f2` counts the
     close pairs that were not stretched, so it grows with the radius.
     """
-    unlike = counts.original[1].cumsum()  # the last entry stands for any larger radius
-    close = closer_than(counts.original.sum(axis=0))
-    bound = np.ones(len(radii))
-    for factor, shrunk, stretched in zip(factors, counts.shrunk, counts.stretched, strict=True):
+    unlike = counts.original[:, 1].cumsum(axis=1)  # the last entry stands for any larger radius
+    close = closer_than(counts.original.sum(axis=1))
+    bounds = np.ones((3, len(radii)))
+    for place, factor in enumerate(factors):
         above = np.searchsorted(radii, radii * factor * (1 - TIE / 4), side="left")
         below = np.searchsorted(radii, radii / factor * (1 + TIE / 4), side="right")
-        stay_close = np.append(0, close - closer_than(stretched))[below]
-        offenders = unlike[above] + closer_than(shrunk)
-        bound = np.minimum(bound, np.where(stay_close > 0, offenders / stay_close.clip(min=1), 1))
-    return bound
+        stay_close = np.pad(close - closer_than(counts.stretched[:, place]), ((0, 0), (1, 0)))
+        offenders = unlike[:, above] + closer_than(counts.shrunk[:, place])
+        ratio = estimator.ratio_curve(radii, offenders, stay_close[:, below])
+        bounds = np.fmin(bounds, [ratio.value, ratio.low, ratio.high])
+    return Curve(radii, *bounds)

@@ -4,29 +4,38 @@ Ties in the original are forgiven, and ties in the reduced space are averaged ov
 the identity scores 1 even with repeated rows, and a collapse scores what chance would.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from niceness.engine.neighbors import Neighbors, Ranks, runs
 from niceness.engine.strips import RowValues
 from niceness.engine.survey import Crossing
 
+NEED_SMALL_K = ("trustworthiness", "continuity")
 
-def undefined_scores(n_rows: int, k: int) -> dict[str, str]:
+
+def undefined_scores(n_rows: int, k: int, extras: Iterable[str] = ()) -> dict[str, str]:
     if 2 * k < n_rows:
         return {}
     largest = (n_rows - 1) // 2
     remedy = f"the largest k for {n_rows} rows is {largest}" if largest else "it needs 3 rows"
-    return dict.fromkeys(("trustworthiness", "continuity"), f"k={k} is not below n/2; {remedy}")
+    names = [*NEED_SMALL_K, *(name for name in extras if name.endswith(NEED_SMALL_K))]
+    return dict.fromkeys(names, f"k={k} is not below n/2; {remedy}")
 
 
 def neighbor_rows(near: Neighbors, crossing: Crossing, n_rows: int, k: int) -> RowValues:
-    kept = crossing.reduced.shares(k) * (crossing.reduced_in_original.closer < k)
-    rows = {"recall": kept.sum(axis=1).clip(max=k) / k}
+    rows = {"recall": recalls(crossing, k)}
     if not undefined_scores(n_rows, k):
         weight = rank_weight(n_rows, k)
         rows["trustworthiness"] = 1 - weight * intrusions(crossing, k).sum(axis=1)
         rows["continuity"] = 1 - weight * losses(near, crossing, k).sum(axis=1)
     return rows
+
+
+def recalls(crossing: Crossing, k: int) -> np.ndarray:
+    kept = crossing.reduced.shares(k) * (crossing.reduced_in_original.closer < k)
+    return kept.sum(axis=1).clip(max=k) / k
 
 
 def rank_weight(n_rows: int, k: int) -> float:
@@ -42,7 +51,7 @@ def intrusions(crossing: Crossing, k: int) -> np.ndarray:
 def losses(near: Neighbors, crossing: Crossing, k: int) -> np.ndarray:
     """How far beyond rank `k` each original neighbour is expected to stand once reduced."""
     ahead, level = rivals(near, crossing.original_in_reduced)
-    penalties = (_triangle(ahead + level + 1 - k) - _triangle(ahead - k)) / (level + 1)
+    penalties = (triangle(ahead + level + 1 - k) - triangle(ahead - k)) / (level + 1)
     return near.shares(k) * penalties
 
 
@@ -61,6 +70,6 @@ def rivals(near: Neighbors, ranks: Ranks) -> tuple[np.ndarray, np.ndarray]:
     return ahead.clip(min=0), level.clip(min=0)
 
 
-def _triangle(top: np.ndarray) -> np.ndarray:
+def triangle(top: np.ndarray) -> np.ndarray:
     top = top.clip(min=0)
     return top * (top + 1) / 2

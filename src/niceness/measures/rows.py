@@ -6,9 +6,11 @@ import numpy as np
 
 from niceness.engine.strips import RowValues
 from niceness.engine.survey import Neighborhoods
+from niceness.measures.catalog import SCORES
 from niceness.measures.conflicts import vote_rows
+from niceness.measures.context import BothNeighbors
 from niceness.measures.labels import label_rows
-from niceness.measures.neighbors import neighbor_rows
+from niceness.measures.neighbors import neighbor_rows, undefined_scores
 
 
 @dataclass(frozen=True)
@@ -18,11 +20,19 @@ class RowScorer:
     n_rows: int
     k: int
     labels: np.ndarray | None
+    extras: tuple[str, ...] = ()
 
     def __call__(self, found: Neighborhoods) -> RowValues:
         values, sides = {}, {"original": found.original}
         if found.crossing:
             values = neighbor_rows(found.original, found.crossing, self.n_rows, self.k)
+            both = BothNeighbors(
+                found.rows, found.original, found.crossing, self.n_rows, self.k, self.labels
+            )
+            undefined = undefined_scores(self.n_rows, self.k, self.extras)
+            for name in self.extras:
+                if (compute := SCORES[name].of_neighbors) and name not in undefined:
+                    values[name] = compute(both)
             sides["reduced"] = found.crossing.reduced
         if self.labels is not None:
             for side, near in sides.items():

@@ -11,12 +11,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from niceness.data.blocks import spans
+from niceness.data.blocks import bounded_sample, map_blocks, spans
 from niceness.data.errors import InputError, first_line
 from niceness.data.labels import Labels
+from niceness.data.memory import mapping_of
+from niceness.data.sparse import is_sparse
 from niceness.data.twins import first_twins
-from niceness.data.vectors import check_same_rows, check_vectors, stored_bytes
-from niceness.reducers.base import Reducer
+from niceness.data.vectors import (
+    as_matrix,
+    check_any_vectors,
+    check_same_rows,
+    check_vectors,
+    stored_bytes,
+)
+from niceness.reducers.base import Reducer, most_to_fit
 
 # Outputs of identical rows that agree to this many roundings are made identical.
 TWIN_ROUNDINGS = 1000
@@ -24,10 +32,13 @@ TWIN_ROUNDINGS = 1000
 
 @dataclass(frozen=True)
 class Reduced:
-    vectors: np.ndarray
+    vectors: Any  # dense or sparse
     bytes_per_vector: int
     transformer: Any = None  # fitted
-    fitted_here: bool = False
+
+    @property
+    def memory(self) -> int:
+        return self.vectors.data.nbytes if mapping_of(self.vectors) is None else 0
 
 
 def is_transformer(reduction: Any) -> bool:
@@ -37,8 +48,8 @@ def is_transformer(reduction: Any) -> bool:
 
 
 def given_vectors(source: Any, name: str, n_rows: int) -> Reduced:
-    vectors = check_vectors(source, name)
-    check_same_rows(len(vectors), name, n_rows, "original")
+    vectors = check_any_vectors(source, name)
+    check_same_rows(vectors.shape[0], name, n_rows, "original")
     return Reduced(vectors, stored_bytes(source, vectors.shape[1]))
 
 
@@ -50,23 +61,42 @@ def transformed(
     Other libraries' transformers get the user's `frame`, where there is one, for its column names.
     """
     steps = steps_of(transformer)
-    is_ours = all(isinstance(step, Reducer) for step in steps)
-    # Another library's transformer may work in place.
-    given = vectors if is_ours else copy.deepcopy(vectors if frame is None else frame)
+    if is_sparse(vectors) and isinstance(steps[0], Reducer) and not steps[0].takes_sparse:
+        raise InputError(f"{name} needs dense vectors; begin with pca or random, as in pca:50+int8")
     must_fit = needs_fitting(transformer)
+    transformer = clone(transformer, safe=False) if must_fit else transformer
     try:
-        if must_fit:
-            transformer = clone(transformer, safe=False)
-            output = _fit_transform(transformer, given, labels)
+        if all(isinstance(step, Reducer) for step in steps):
+            output = (transformer.fit_transform if must_fit else transformer.transform)(vectors)
         else:
-            output = transformer.transform(given)
+            output = _foreign_output(transformer, must_fit, vectors, labels, frame)
     except InputError:
         raise
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise InputError(f"{name} failed on the original: {first_line(error)}") from error
-    reduced = given_vectors(output, f"the output of {name}", len(vectors))
+    reduced = given_vectors(output, f"the output of {name}", vectors.shape[0])
     size = getattr(steps_of(transformer)[-1], "bytes_per_vector_", reduced.bytes_per_vector)
-    return Reduced(_with_twins_joined(vectors, reduced.vectors), size, transformer, must_fit)
+    return Reduced(_with_twins_joined(vectors, reduced.vectors), size, transformer)
+
+
+def _foreign_output(
+    transformer: Any, must_fit: bool, vectors: Any, labels: Labels | None, frame: Any
+) -> Any:
+    """Another library's transformer may work in place, so it only ever sees copies."""
+    # Labels go only to those that cannot do without: UMAP would silently turn supervised.
+    estimators = [step for step in steps_of(transformer) if isinstance(step, BaseEstimator)]
+    needs_labels = any(get_tags(step).target_tags.required for step in estimators)
+    targets = [labels.codes] if labels and needs_labels else []
+    if frame is None and not is_sparse(vectors) and hasattr(transformer, "transform"):
+        rows = bounded_sample(np.arange(len(vectors)), most_to_fit(vectors), seed=0)
+        if len(rows) < len(vectors):
+            if must_fit:
+                _fit_transform(transformer, vectors[rows], [codes[rows] for codes in targets])
+            return map_blocks(
+                lambda block: as_matrix(transformer.transform(block.copy()), "its output"), vectors
+            )
+    given = copy.deepcopy(vectors if frame is None else frame)
+    return _fit_transform(transformer, given, targets) if must_fit else transformer.transform(given)
 
 
 def steps_of(transformer: Any) -> list[Any]:
@@ -93,14 +123,10 @@ def _is_fitted(transformer: Any) -> bool:
     return True
 
 
-def _fit_transform(transformer: Any, vectors: Any, labels: Labels | None) -> Any:
-    # Labels go only to those that cannot do without: UMAP would silently turn supervised.
-    estimators = [step for step in steps_of(transformer) if isinstance(step, BaseEstimator)]
-    needs_labels = labels and any(get_tags(step).target_tags.required for step in estimators)
-    arguments = (vectors, labels.codes) if labels and needs_labels else (vectors,)
+def _fit_transform(transformer: Any, vectors: Any, targets: list[np.ndarray]) -> Any:
     if hasattr(transformer, "fit_transform"):
-        return transformer.fit_transform(*arguments)
-    transformer.fit(*arguments)
+        return transformer.fit_transform(vectors, *targets)
+    transformer.fit(vectors, *targets)
     return transformer.transform(vectors)
 
 
@@ -112,7 +138,7 @@ def _with_twins_joined(vectors: np.ndarray, output: np.ndarray) -> np.ndarray:
     """
     firsts = first_twins(vectors)
     repeats = np.flatnonzero(firsts != np.arange(len(firsts)))
-    if not repeats.size or output.dtype.kind != "f":
+    if not repeats.size or output.dtype.kind != "f" or is_sparse(output):
         return output
     tolerance = TWIN_ROUNDINGS * np.finfo(output.dtype).eps * max(output.max(), -output.min())
     for span in spans(len(repeats), 1024):
@@ -120,6 +146,6 @@ def _with_twins_joined(vectors: np.ndarray, output: np.ndarray) -> np.ndarray:
         gaps = np.abs(output[rows] - output[twins]).max(axis=1)
         noisy = (gaps > 0) & (gaps <= tolerance)
         if noisy.any():
-            output = output if output.flags.writeable else output.copy()
+            output = output if output.flags.writeable else map_blocks(np.asarray, output)
             output[rows[noisy]] = output[twins[noisy]]
     return check_vectors(output, "the reduced vectors")

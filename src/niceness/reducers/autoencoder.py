@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from niceness.data.arguments import whole_number
 from niceness.data.blocks import map_blocks
 from niceness.data.columns import column_deviations, column_means
-from niceness.reducers.base import Reducer, refuse_more_than
+from niceness.reducers.base import Reducer, refuse_more_than, rows_to_fit
 
 BATCH = 128
 LEAST_HIDDEN = 128
@@ -30,6 +30,7 @@ class Autoencoder(Reducer):
     def _learn(self, vectors: np.ndarray) -> int:
         count = whole_number(self.n_components, "autoencoder's dimension")
         refuse_more_than(vectors.shape[1], count, "autoencoder", vectors)
+        vectors = rows_to_fit(vectors)
         self.mean_ = column_means(vectors)
         deviation = math.hypot(*column_deviations(vectors))
         # One divisor for all columns keeps the geometry.

@@ -6,10 +6,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from niceness.data.blocks import map_blocks
+from niceness.data.blocks import bounded_sample, map_blocks
 from niceness.data.errors import InputError
+from niceness.data.sparse import is_sparse
 from niceness.data.vectors import NATIVE_TYPES
 
+LEAST_FIT_ROWS, MOST_FIT_ROWS, MOST_FIT_VALUES = 10_000, 100_000, 2**26
 _ACCEPTED = NATIVE_TYPES[::-1]  # scikit-learn converts anything else to the first, float64
 
 
@@ -18,16 +20,17 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     bits_per_value = 32
     ignores_values = False  # fitting reads nothing but the shape
+    takes_sparse = False
     _n_features_out: int
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        vectors = validate_data(self, X, dtype=_ACCEPTED)
+        vectors = self._validated(X, reset=True)
         self._n_features_out = self._learn(vectors)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        vectors = validate_data(self, X, dtype=_ACCEPTED, reset=False)
+        vectors = self._validated(X, reset=False)
         self._inspect(vectors)
         kind = np.result_type(vectors.dtype, np.float32)
         return map_blocks(lambda block: self._reduce(block).astype(kind), vectors)
@@ -35,6 +38,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     @property
     def bytes_per_vector_(self) -> int:
         return -(-self._n_features_out * self.bits_per_value // 8)
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        formats = ["csr"] if self.takes_sparse else False
+        return validate_data(self, X, dtype=_ACCEPTED, accept_sparse=formats, reset=reset)
 
     def _learn(self, vectors: np.ndarray) -> int:
         """Fit, and return the number of output columns."""
@@ -49,7 +56,17 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.sparse = self.takes_sparse
         return tags
+
+
+def most_to_fit(vectors: Any) -> int:
+    width = 1 if is_sparse(vectors) else vectors.shape[1]
+    return int(np.clip(MOST_FIT_VALUES // width, LEAST_FIT_ROWS, MOST_FIT_ROWS))
+
+
+def rows_to_fit(vectors: Any) -> Any:
+    return bounded_sample(vectors, most_to_fit(vectors), seed=0)
 
 
 def refuse_more_than(most: int, wanted: int, family: str, vectors: np.ndarray) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from niceness.data.arguments import whole_number
-from niceness.reducers.base import Reducer, refuse_more_than
+from niceness.reducers.base import Reducer, refuse_more_than, rows_to_fit
 
 
 class KMeansDistances(Reducer):
@@ -20,7 +20,7 @@ class KMeansDistances(Reducer):
         count = whole_number(self.n_components, "kmeans' number of centres")
         refuse_more_than(len(vectors), count, "kmeans", vectors)
         clusters = KMeans(count, n_init=1, max_iter=50, random_state=self.random_state)
-        self.centers_ = clusters.fit(vectors.astype(np.float64)).cluster_centers_
+        self.centers_ = clusters.fit(rows_to_fit(vectors).astype(np.float64)).cluster_centers_
         return count
 
     def _reduce(self, block: np.ndarray) -> np.ndarray:

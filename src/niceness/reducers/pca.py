@@ -1,5 +1,6 @@
 """Principal component analysis: the thesis' Algorithm 1, centred."""
 
+import math
 import numbers
 from typing import Any
 
@@ -8,7 +9,13 @@ import numpy as np
 from niceness.data.arguments import number_between, whole_number
 from niceness.data.blocks import float_blocks
 from niceness.data.columns import column_means
-from niceness.reducers.base import Reducer, refuse_more_than
+from niceness.data.memory import require_memory
+from niceness.data.sparse import is_sparse, only_columns, used_columns
+from niceness.reducers.base import Reducer, refuse_more_than, rows_to_fit
+from niceness.reducers.sparse_pca import leading_axes
+
+# A sparse matrix of no more cells than this gets the exact, dense method.
+MOST_FILLED_IN = 2**21
 
 
 class Pca(Reducer):
@@ -17,27 +24,50 @@ class Pca(Reducer):
     With `center=False` the mean is kept, as dot products need.
     """
 
+    takes_sparse = True
+
     def __init__(self, n_components: int | float = 2, center: bool = True) -> None:
         self.n_components = n_components
         self.center = center
 
-    def _learn(self, vectors: np.ndarray) -> int:
+    def _learn(self, vectors: Any) -> int:
         by_count = isinstance(self.n_components, numbers.Integral)
         if by_count:
             count = whole_number(self.n_components, "pca's dimension")
             refuse_more_than(min(vectors.shape), count, "pca", vectors)
         else:
             number_between(self.n_components, "pca's share of the variance", 0, 1)
-        self.mean_ = column_means(vectors) if self.center else np.zeros(vectors.shape[1])
-        shares, directions = principal_axes(vectors, self.mean_)
+        self.n_samples_ = vectors.shape[0]
+        shares, directions = self._axes(vectors)
         if not by_count:
             count = components_for(self.n_components, shares)
-        self.n_samples_ = vectors.shape[0]
-        self.components_ = directions[:count].copy()
+        # A sparse matrix may use fewer columns than were asked for.
+        self.components_ = np.pad(directions[:count], ((0, max(0, count - len(shares))), (0, 0)))
         self.explained_variance_ratio_ = shares[:count]
         return count
 
-    def _reduce(self, block: np.ndarray) -> np.ndarray:
+    def _axes(self, vectors: Any) -> tuple[np.ndarray, np.ndarray]:
+        """For sparse input, `mean_` and the axes cover only the `columns_` that hold a value."""
+        self.columns_ = None
+        if is_sparse(vectors):
+            self.columns_, vectors = used_columns(rows_to_fit(vectors).astype(np.float64))
+            if (
+                math.prod(vectors.shape) > MOST_FILLED_IN
+                and min(vectors.shape) > 2 * self.n_components + 1
+            ):
+                self.mean_ = vectors.mean(axis=0) * self.center
+                shares, directions = leading_axes(vectors, self.mean_, self.n_components)
+                return shares, _signed(directions)
+            require_memory(24 * math.prod(vectors.shape), "so many components", "ask for fewer")
+            vectors = vectors.toarray()
+        self.mean_ = column_means(vectors) if self.center else np.zeros(vectors.shape[1])
+        return principal_axes(rows_to_fit(vectors), self.mean_)
+
+    def _reduce(self, block: Any) -> np.ndarray:
+        if is_sparse(block):
+            block = block if self.columns_ is None else only_columns(block, self.columns_)
+            return block @ self.components_.T - self.mean_ @ self.components_.T
+        block = block if self.columns_ is None else block[:, self.columns_]
         return (block - self.mean_) @ self.components_.T
 
 
@@ -56,6 +86,7 @@ def is_pca(transformer: Any) -> bool:
 def principal_axes(vectors: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each direction's share of the variance about `mean`, largest first, and the directions."""
     n_rows, width = vectors.shape
+    require_memory(40 * width * min(n_rows, width), "this PCA", "apply random:N first")
     # Squares of the raw values could overflow or vanish.
     size = max((vectors.max(axis=0) - mean).max(), (mean - vectors.min(axis=0)).max()) or 1.0
     if n_rows < width:
@@ -69,7 +100,11 @@ def principal_axes(vectors: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, n
             scatter += block.T @ block
         values, columns = np.linalg.eigh(scatter)
         variances, directions = values[::-1].clip(min=0), columns.T[::-1]
-    # A direction's sign is arbitrary; fixing it makes `binary` after `pca` repeatable.
-    largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=1)[:, None], axis=1)
     shares = variances / variances.sum() if variances.any() else np.eye(1, len(variances))[0]
-    return shares, directions * np.sign(largest)
+    return shares, _signed(directions)
+
+
+def _signed(directions: np.ndarray) -> np.ndarray:
+    """A direction's sign is arbitrary; fixing it makes `binary` after `pca` repeatable."""
+    largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=1)[:, None], axis=1)
+    return directions * np.sign(largest)

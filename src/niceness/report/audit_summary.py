@@ -9,19 +9,22 @@ from niceness.measures.catalog import SCORES
 from niceness.report.summary import Summary, Table, counted, estimate, number, percent
 from niceness.results.audit import Audit
 
-LEADING = ("recall", "nn_error", "knn_error")
+# These ranked reductions best by the test accuracy that they lost; see `docs/thesis.md`.
+LEADING = ("nn_error", "recall", "trustworthiness", "continuity", "knn_error")
 # The transfer bound is called informative below this share of the value that it has for all pairs.
 INFORMATIVE = 0.5
 
 
 def audit_summary(audits: Sequence[Audit]) -> Summary:
     first = audits[0]
+    scope = f"all {first.n_rows * (first.n_rows - 1) // 2:,} pairs"
+    scope = f"{first.sample:,} anchors against all" if first.sample else scope
     title = (
-        f"{counted(first.n_rows, 'row')}, all {first.n_rows * (first.n_rows - 1) // 2:,} pairs, "
+        f"{counted(first.n_rows, 'row')}, {scope}, "
         f"{first.original.metric}, k = {first.k}{', standardized' * first.standardized}"
     )
-    sentences = [*_on_labels(first), *(" ".join(_on_reduction(a)) for a in audits if a.reduced)]
-    notes = [note for audit in audits for note in (*_on_undefined(audit), *audit.notes)]
+    sentences = [*(" ".join(_on_reduction(a)) for a in audits if a.reduced), *_on_labels(first)]
+    notes = [n for a in audits for n in (*_on_intervals(a), *_on_undefined(a), *a.notes)]
     return Summary(title, _table(audits), sentences, list(dict.fromkeys(notes)))
 
 
@@ -64,12 +67,14 @@ def _on_labels(audit: Audit) -> Iterator[str]:
 
 def _on_conflicts(audit: Audit) -> str:
     count = audit.identical_conflicts
+    rows = "anchor" if audit.sample else "row"
     identical = (
-        f"{count:,} rows are identical to a row with another label."
+        f"{counted(count, rows)} {'is' if count == 1 else 'are'} identical to a row with another "
+        "label."
         if count
-        else "No identical rows differ in label."
+        else f"No {rows} is identical to a row with another label."
     )
-    pairs = [f"{c.first} and {c.second} ({counted(c.n_rows, 'row')})" for c in audit.confusions]
+    pairs = [f"{c.first} and {c.second} ({counted(c.n_rows, rows)})" for c in audit.confusions]
     return f"Most confused: {'; '.join(pairs[:3])}. {identical}" if pairs else identical
 
 
@@ -77,21 +82,35 @@ def _on_reduction(audit: Audit) -> Iterator[str]:
     assert audit.reduced
     ratio = audit.original.bytes_per_vector / audit.reduced.bytes_per_vector
     size = f"{ratio:.3g} times smaller" if ratio >= 1.005 else "no smaller"
-    yield (
-        f"{audit.name} is {size} and keeps {percent(audit.scores['recall'].value)} of each row's "
-        f"{audit.k} nearest neighbours (queries reduced too)."
-    )
+    effect = ""
     if audit.reduced.scores:
         before, after = (s.scores["nn_error"].value for s in (audit.original, audit.reduced))
-        change = "stays at" if before == after else f"goes from {percent(before)} to"
-        yield f"The nearest-neighbour label error {change} {percent(after)}."
+        change = "leaves" if before == after else "takes"
+        ends = "at" if before == after else f"from {percent(before)} to"
+        effect = f", {change} the nearest-neighbour label error {ends} {percent(after)},"
+    recall = audit.scores["recall"]
+    limits = f" ({percent(recall.low)} to {percent(recall.high)})" * bool(audit.sample)
+    yield (
+        f"{audit.name} is {size}{effect} and keeps {percent(recall.value)}{limits} of each row's "
+        f"{audit.k} nearest neighbours (queries reduced too)."
+    )
     if "shrunk" in audit.scores:
+        pairs = "the anchors' pairs" if audit.sample else "the pairs"
         moved = audit.scores["shrunk"].value + audit.scores["stretched"].value
-        if moved:
-            yield f"It halves or doubles the distance of {percent(moved)} of the pairs."
-        else:
-            yield "No distance is halved or doubled."
+        yield f"It halves or doubles the distance of {percent(moved) if moved else 'none'} of {pairs}."
     yield from _on_transfer(audit)
+
+
+def _on_intervals(audit: Audit) -> Iterator[str]:
+    if audit.sample or audit.approximate:
+        maxima = " The largest ratios are lower bounds." * bool(
+            audit.sample and "distortion" in audit.scores
+        )
+        rough = f" Those of {listing(audit.approximate)} are approximate." * bool(audit.approximate)
+        yield (
+            f"Each interval holds on this data set with {100 * audit.confidence_level:g}% "
+            f"confidence.{rough}{maxima}"
+        )
 
 
 def _on_transfer(audit: Audit) -> Iterator[str]:

@@ -50,7 +50,7 @@ def estimate(score: Estimate | None) -> str:
         return "-"
     if score.low == score.high:
         return number(score.value)
-    if score.high == math.inf:
+    if score.high == math.inf and score.low == score.value:
         return f"at least {number(score.low)}"
     return f"{number(score.value)} ({number(score.low)} to {number(score.high)})"
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from niceness.data.errors import InputError, listing
 from niceness.data.output import PathLike
-from niceness.results.display import Displayed
+from niceness.results.display import Reported
 from niceness.results.values import Curve, Estimate, Frozen
 
 SomeCurve = TypeVar("SomeCurve", bound=Curve)
@@ -45,11 +45,13 @@ class Confusion:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit(Frozen, Displayed):
+class Audit(Frozen, Reported):
     """The result of `niceness.audit`.
 
     `undefined` gives the reason for each score that `scores` lacks, `rows` has an array per
-    measure with an entry per row, and `notes` holds advice on this particular input.
+    measure with an entry per row, and `notes` holds advice on this particular input. With a
+    `sample`, rows and counts are those of the anchors, and `approximate` names the scores and
+    curves whose intervals come from resampling.
     """
 
     name: str
@@ -57,6 +59,9 @@ class Audit(Frozen, Displayed):
     k: int
     scale: float
     standardized: bool
+    sample: int | None
+    confidence_level: float
+    approximate: tuple[str, ...]
     scores: dict[str, Estimate]
     undefined: dict[str, str]
     original: SpaceAudit
@@ -67,6 +72,7 @@ class Audit(Frozen, Displayed):
     confusions: tuple[Confusion, ...]
     identical_conflicts: int | None  # rows with an identical row of another label
     rows: dict[str, np.ndarray]
+    positions: np.ndarray | None  # of `rows`, in a two-dimensional reduction
     notes: tuple[str, ...]
     _shrunk: dict[float, Curve]
     _stretched: dict[float, Curve]
@@ -101,7 +107,7 @@ def at_factor(curves: Mapping[float, SomeCurve], factor: float, reason: str | No
     return curves[factor]
 
 
-class Comparison(Mapping[str, Audit], Displayed):
+class Comparison(Mapping[str, Audit], Reported):
     """The result of `niceness.compare`: each reduction's name leads to its audit."""
 
     def __init__(self, audits: list[Audit]) -> None:

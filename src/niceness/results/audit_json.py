@@ -35,6 +35,7 @@ def _entry(audit: Audit, with_rows: bool) -> dict[str, Any]:
     for name in ("shrunk", "stretched"):
         entry[name] = {_factor_key(factor): curve for factor, curve in entry[name].items()}
     entry["rows"] = rows = entry["rows"] if with_rows else {}
+    entry["positions"] = audit.positions if with_rows else None
     entry["row_types"] = {name: _ROW_TYPES[values.dtype.kind] for name, values in rows.items()}
     return entry
 
@@ -50,6 +51,9 @@ def _audit(entry: dict[str, Any]) -> Audit:
         k=entry["k"],
         scale=entry["scale"],
         standardized=entry["standardized"],
+        sample=entry["sample"],
+        confidence_level=entry["confidence_level"],
+        approximate=tuple(entry["approximate"]),
         scores=read_scores(entry["scores"]),
         undefined=entry["undefined"],
         original=_space(entry["original"]),
@@ -60,6 +64,7 @@ def _audit(entry: dict[str, Any]) -> Audit:
         confusions=tuple(Confusion(**confusion) for confusion in entry["confusions"]),
         identical_conflicts=entry["identical_conflicts"],
         rows={name: _column(entry["rows"][name], t) for name, t in entry["row_types"].items()},
+        positions=entry["positions"] and np.array(entry["positions"], float),
         notes=tuple(entry["notes"]),
         _shrunk=_by_factor(entry["shrunk"]),
         _stretched=_by_factor(entry["stretched"]),

@@ -16,13 +16,13 @@ from niceness.reducers.codecs.trial import Trial
 from niceness.reducers.codecs.workload import check_workload
 from niceness.results import codes_file
 from niceness.results.certificate import Candidate, Certificate, certificate_of
-from niceness.results.display import Displayed
+from niceness.results.display import Reported
 from niceness.results.values import Frozen
 from niceness.stats.certificates import worst_mean
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Plan(Frozen, Displayed):
+class Plan(Frozen, Reported):
     """A fitted codec with its certificate. It holds none of the vectors."""
 
     spec: str

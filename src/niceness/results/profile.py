@@ -7,7 +7,7 @@ import numpy as np
 from niceness.data.arguments import number_between
 from niceness.data.errors import InputError
 from niceness.results.audit import at_factor
-from niceness.results.display import Displayed
+from niceness.results.display import Plotted
 from niceness.results.values import Curve, Estimate, Frozen
 from niceness.stats.fractions import Interval, binomial_interval, population_band
 
@@ -70,7 +70,7 @@ class SpaceProfile:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PairProfile(Frozen, Displayed):
+class PairProfile(Frozen, Plotted):
     """Like an audit's curves and its scores `shrunk` and `stretched`, from sampled pairs."""
 
     n_rows: int
@@ -82,6 +82,10 @@ class PairProfile(Frozen, Displayed):
     reduced: SpaceProfile | None
     _shrunk: dict[float, SampledCurve]
     _stretched: dict[float, SampledCurve]
+
+    @property
+    def factors(self) -> tuple[float, ...]:
+        return tuple(self._shrunk)
 
     def shrunk(self, factor: float = 2) -> SampledCurve:
         return at_factor(self._shrunk, factor, None)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from niceness.results.display import Displayed
+from niceness.results.display import Reported
 from niceness.results.strict_json import dumps
 
 FORMAT = 1
@@ -35,7 +35,7 @@ class SetCurves:
 
 
 @dataclass(frozen=True, repr=False)
-class Reproduction(Displayed):
+class Reproduction(Reported):
     table: tuple[Cell, ...]
     curves: tuple[SetCurves, ...]
     notes: tuple[str, ...]

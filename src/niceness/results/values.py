@@ -49,7 +49,8 @@ def _frozen(value: Any) -> Any:
 def _same(left: Any, right: Any) -> bool:
     if isinstance(left, dict):
         return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
-    if isinstance(left, np.ndarray):
+    if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
+        left, right = np.asarray(left), np.asarray(right)
         return np.array_equal(left, right, equal_nan=left.dtype.kind == right.dtype.kind == "f")
     return bool(left == right)
 
@@ -78,6 +79,12 @@ class Curve(Frozen):
     value: np.ndarray
     low: np.ndarray
     high: np.ndarray
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw it with its limits, and return the Matplotlib axes."""
+        from niceness.report.figures.gallery import plot
+
+        return plot(self, ax, None)
 
     def __repr__(self) -> str:
         return (

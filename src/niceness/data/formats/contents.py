@@ -10,6 +10,7 @@ from niceness.data.errors import InputError, listing
 class Contents:
     def __init__(self, path: Path, names: Sequence[str], matrices: Sequence[str]) -> None:
         self.path, self.names, self.matrices = path, list(names), list(matrices)
+        self.id_name: str | None = None  # the part that names the rows, if one plainly does
         self.remarks: list[str] = []  # how the file was understood, for the user to check
 
     def read(self, name: str) -> Any:
@@ -35,11 +36,12 @@ class Contents:
             return self.read(self.require(name))
         return self.read(self._only([m for m in self.matrices if m not in reserved], "matrix"))
 
-    def column(self, name: str | None) -> Any:
+    def column(self, name: str | None, n_rows: int | None = None) -> Any:
         """The named part with one value per row, or the only plausible one."""
         if name is not None:
             return self.read(self.require(name))
-        return self.read(self._only([n for n in self.names if n not in self.matrices], "column"))
+        others = [n for n in self.names if n not in self.matrices and n != self.id_name]
+        return self.read(self._only(others, "column"))
 
     def _only(self, plausible: list[str], noun: str) -> str:
         choices = plausible or self.names
@@ -51,3 +53,12 @@ class Contents:
             f"{self.path} holds {'more than one' if plausible else 'no obvious'} {noun}; "
             f"write {self.path}:NAME, choosing from {listing(choices)}"
         )
+
+
+class OneArray(Contents):
+    def __init__(self, path: Path, array: Any) -> None:
+        super().__init__(path, [""], [""])
+        self.array = array
+
+    def read(self, name: str) -> Any:
+        return self.array

@@ -4,16 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from niceness.data.formats.contents import Contents
-
-
-class OneArray(Contents):
-    def __init__(self, path: Path, array: np.ndarray) -> None:
-        super().__init__(path, [""], [""])
-        self.array = array
-
-    def read(self, name: str) -> np.ndarray:
-        return self.array
+from niceness.data.formats.contents import Contents, OneArray
 
 
 def open_file(path: Path) -> Contents:

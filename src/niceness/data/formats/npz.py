@@ -1,4 +1,4 @@
-"""NumPy's `.npz`. Nothing is ever unpickled."""
+"""NumPy's `.npz`, and SciPy's sparse one. Nothing is ever unpickled."""
 
 import zipfile
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from niceness.data.formats.contents import Contents
+from niceness.data.errors import InputError
+from niceness.data.formats.contents import Contents, OneArray
 
 
 class Archive(Contents):
@@ -31,4 +32,12 @@ def _header(member: IO[bytes]) -> tuple[Any, ...]:
         return np.lib.format.read_array_header_2_0(member)
 
 
-open_file = Archive
+def open_file(path: Path) -> Contents:
+    archive = Archive(path)
+    if "niceness_plan" in archive.names:
+        raise InputError(f"{path} is a plan, not vectors; check the order of the arguments")
+    if {"format", "shape", "data"} <= set(archive.names):
+        from scipy.sparse import load_npz
+
+        return OneArray(path, load_npz(path))
+    return archive

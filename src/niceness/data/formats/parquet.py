@@ -1,23 +1,64 @@
-"""Parquet."""
+"""A Parquet file, or a folder of them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from niceness.data.errors import InputError
 from niceness.data.formats.table import Table
 
-BATCH_ROWS = 2048
+BATCH_ROWS = 1024
 
 
 class Parquet(Table):
     def __init__(self, path: Path) -> None:
-        self.file = pq.ParquetFile(path)
-        super().__init__(path, self.file.schema_arrow, self.file.metadata.num_rows)
+        self.parts = _parts(path) if path.is_dir() else {path: {}}
+        schemas = {part: _schema(part, keys) for part, keys in self.parts.items()}
+        (first, schema), *others = schemas.items()
+        for part, other in others:
+            if set(other) != set(schema):
+                raise InputError(
+                    f"{part} and {first} have different columns; keep one table a folder"
+                )
+        super().__init__(path, schema, sum(pq.read_metadata(part).num_rows for part in self.parts))
 
-    def pieces(self, names: list[str]) -> Iterable[pa.RecordBatch]:
-        return self.file.iter_batches(BATCH_ROWS, columns=names)
+    def pieces(self, names: list[str]) -> Iterator[pa.RecordBatch]:
+        for part, keys in self.parts.items():
+            # Without these settings, a whole row group is read at once.
+            with pq.ParquetFile(part, buffer_size=2**20, pre_buffer=False) as file:
+                stored = [name for name in names if name in file.schema_arrow.names]
+                for batch in file.iter_batches(BATCH_ROWS, columns=stored):
+                    columns = [
+                        batch[n] if n in stored else pa.repeat(keys[n], len(batch)) for n in names
+                    ]
+                    yield pa.record_batch(columns, names)
+
+
+def _parts(folder: Path) -> dict[Path, dict[str, str]]:
+    """Files in natural order, each with the `column=value` of the folders that it lies in."""
+    found = {}
+    for path in sorted(folder.rglob("*"), key=_natural):
+        names = path.relative_to(folder).parts
+        is_hidden = any(name.startswith((".", "_")) for name in names)
+        if path.suffix.lower() in (".parquet", ".pq") and path.is_file() and not is_hidden:
+            found[path] = dict(unquote(name).split("=", 1) for name in names[:-1] if "=" in name)
+    if not found:
+        raise InputError(f"{folder} is a folder with no Parquet files; name a file")
+    return found
+
+
+def _natural(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
+
+
+def _schema(part: Path, keys: dict[str, str]) -> pa.Schema:
+    stored = pq.read_schema(part)
+    implied = (pa.field(key, pa.string()) for key in keys if key not in stored.names)
+    return pa.schema([*stored, *implied], stored.metadata)
 
 
 open_file = Parquet

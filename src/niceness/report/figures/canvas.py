@@ -12,7 +12,7 @@ from niceness.data.output import PathLike, replacing
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 GREY = "#6b7280"
-SIZE = (5.2, 3.6)
+SIZE = (4.8, 3.4)
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Chart:
     title: str
     reading: str  # how to read it, in a sentence or two
     draw: Callable[[Axes, Any], None]
+    applies: Callable[[Any], Any] = lambda result: True
 
     def on(self, axes: Axes, result: Any) -> Axes:
         self.draw(axes, result)
@@ -29,8 +30,8 @@ class Chart:
                 text.set_parse_math(False)  # names are users' text
         return axes
 
-    def figure(self, result: Any) -> Figure:
-        figure = Figure(figsize=SIZE, layout="constrained")
+    def figure(self, result: Any, size: tuple[float, float] = SIZE) -> Figure:
+        figure = Figure(figsize=size, layout="constrained")
         self.on(figure.add_subplot(), result)
         return figure
 
@@ -40,3 +41,9 @@ def save_png(chart: Chart, result: Any, path: PathLike) -> None:
     figure.axes[0].set_title(chart.title)
     with replacing(path) as draft:
         figure.savefig(draft, format="png", dpi=130)
+
+
+def in_bytes(axes: Axes) -> None:
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.set_xlabel("bytes per vector")

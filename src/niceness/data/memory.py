@@ -1,0 +1,54 @@
+"""Refusing what cannot fit, and keeping large matrices on disk."""
+
+import math
+import mmap
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from niceness.data.errors import InputError
+
+# A larger matrix goes to a temporary file. The second limit is for one made from a file.
+MOST_IN_MEMORY, MOST_FROM_DISK = 2**29, 2**24
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def machine_memory() -> float:
+    if not hasattr(os, "sysconf"):
+        return math.inf
+    texts = [path.read_text().strip() for path in map(Path, CONTAINER_LIMITS) if path.exists()]
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([installed, *(int(text) for text in texts if text.isdecimal())])
+
+
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    if n_bytes > (limit := machine_memory()):
+        raise InputError(
+            f"{what} needs about {n_bytes / 1e9:,.1f} GB of memory, and this machine has "
+            f"{limit / 1e9:,.1f}; {remedy}"
+        )
+
+
+def mapping_of(array: Any) -> Any:
+    """The array that maps the file behind `array`, if there is one."""
+    while isinstance(array, np.ndarray) and not isinstance(array.base, mmap.mmap):
+        array = array.base
+    return array if isinstance(array, np.ndarray) else None
+
+
+def allocate(shape: tuple[int, ...], dtype: Any, from_disk: bool) -> np.ndarray:
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    if n_bytes <= (MOST_FROM_DISK if from_disk else MOST_IN_MEMORY):
+        return np.empty(shape, dtype)
+    # Writing to a mapped file on a full disk would kill the process.
+    if n_bytes > shutil.disk_usage(folder := tempfile.gettempdir()).free:
+        raise InputError(
+            f"a working copy needs {n_bytes / 1e9:,.1f} GB, more than is free in {folder}; "
+            "point TMPDIR at a larger disk"
+        )
+    with tempfile.TemporaryFile() as file:
+        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))

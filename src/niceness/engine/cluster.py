@@ -1,0 +1,172 @@
+"""The same jobs and merges on a Dask cluster. Dask does the scheduling and the retries."""
+
+import io
+import pickle
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from niceness.data.errors import InputError, first_line, import_extra
+from niceness.data.memory import mapping_of
+from niceness.engine.executor import Executor, Work, blas
+from niceness.engine.progress import announce
+from niceness.engine.tiles import Runner
+
+# Every task returns totals for all queries, so tasks are few; but a lost one is redone whole.
+TASKS_PER_WORKER, MOST_JOBS_PER_TASK = 2, 2000
+LEAST_SHARED_BYTES = 2**16
+ATTEMPTS = 4
+# Seconds to wait for a scheduler, or for a first or a restarted worker.
+PATIENCE = 10
+
+
+def runner_for(client: Any) -> Runner:
+    if client is None:
+        return Runner()
+    if not isinstance(client, import_extra("distributed", "dask").Client):
+        raise InputError(f"client must be a dask.distributed.Client, not {type(client).__name__}")
+    return Runner(Cluster(client))
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=PATIENCE)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot reach a Dask scheduler at {address}: {first_line(error)}"
+        ) from None
+    with client:
+        yield client
+
+
+class Cluster(Executor):
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        self.workers = self._count_workers()
+        # Each read-only array, kept alive so that its address stays its own, and its handle.
+        self.shared: dict[Any, tuple[np.ndarray, Any]] = {}
+
+    def run(self, work: Work, stage: str) -> Any:
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
+        n_jobs = len(work.jobs)
+        count = min(n_jobs, max(TASKS_PER_WORKER * self.workers, n_jobs // MOST_JOBS_PER_TASK))
+        pending, totals = set(range(count)), work.fold(iter(()))
+        for _ in range(ATTEMPTS):
+            # Dask redoes a dead worker's tasks, but cannot remake data that only it held.
+            with suppress(CancelledError, KilledWorker, CommClosedError):
+                for share, part in self._results(work, set(pending), count, stage):
+                    totals = work.merge(totals, part)
+                    pending.remove(share)
+                return totals
+            self.shared.clear()
+        raise ConnectionError("the Dask workers keep dying; check their logs and memory limits")
+
+    def _results(
+        self, work: Work, shares: set[int], count: int, stage: str
+    ) -> Iterator[tuple[int, Any]]:
+        from distributed import wait
+
+        self.workers = self._count_workers()
+        payload, handles = self._packed(work)
+        running = {
+            self.client.submit(_fold, share, count, payload, handles, pure=False): share
+            for share in shares
+        }
+        try:
+            while running:
+                announce(stage, 1 - len(running) / count)
+                try:
+                    finished = wait(list(running), timeout=0.5, return_when="FIRST_COMPLETED").done
+                except TimeoutError:
+                    self._count_workers()
+                    continue
+                for future in finished:
+                    yield running.pop(future), future.result()
+        finally:
+            self.client.cancel(list(running))
+
+    def _count_workers(self) -> int:
+        deadline = time.monotonic() + PATIENCE
+        while not (threads := sum(self.client.nthreads().values())):
+            if time.monotonic() > deadline:
+                raise ConnectionError(
+                    "the Dask cluster has no worker left; start one and run again"
+                )
+            time.sleep(0.1)
+        return threads
+
+    def _packed(self, work: Work) -> tuple[Any, list[Any]]:
+        """The work on the cluster, with handles in place of the vectors that it refers to."""
+        import cloudpickle
+
+        handles: list[Any] = []
+
+        def set_aside(value: Any) -> int | None:
+            is_large = isinstance(value, np.ndarray) and value.nbytes >= LEAST_SHARED_BYTES
+            if not is_large or value.flags.writeable:
+                return None
+            key = (value.ctypes.data, value.shape, value.strides, value.dtype)
+            if key not in self.shared:
+                self.shared[key] = value, self._as_file(value) or self._sent(np.asarray(value))
+            handles.append(self.shared[key][1])
+            return len(handles) - 1
+
+        buffer = io.BytesIO()
+        pickler = type("Packer", (cloudpickle.Pickler,), {"persistent_id": staticmethod(set_aside)})
+        pickler(buffer).dump(work)
+        return self._sent(buffer.getvalue()), handles
+
+    def _sent(self, value: Any) -> Any:
+        return self.client.scatter([value], broadcast=True, hash=False, timeout=PATIENCE)[0]
+
+    def _as_file(self, array: np.ndarray) -> "_InFile | None":
+        """Only if every worker sees the same file under the same name."""
+        mapped = mapping_of(array)
+        if (
+            not getattr(mapped, "filename", None)
+            or mapped.mode == "c"
+            or not array.flags.c_contiguous
+        ):
+            return None
+        path = Path(mapped.filename)
+        stamp = _stamp(path)
+        if stamp is None or set(self.client.run(_stamp, path).values()) != {stamp}:
+            return None
+        offset = mapped.offset + array.ctypes.data - mapped.ctypes.data
+        return _InFile(path, array.dtype, "r", offset, array.shape)
+
+
+class _InFile:
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.is_file() else None
+
+
+def _fold(share: int, count: int, payload: bytes, handles: list[Any]) -> Any:
+    def fetch(place: int) -> np.ndarray:
+        handle = handles[place]
+        array = np.asarray(
+            np.memmap(*handle.arguments) if isinstance(handle, _InFile) else handle
+        ).view()
+        array.flags.writeable = False
+        return array
+
+    unpickler = type("Unpacker", (pickle.Unpickler,), {"persistent_load": staticmethod(fetch)})
+    work = unpickler(io.BytesIO(payload)).load()
+    with blas().limit(limits=1):
+        return work.fold(iter(work.jobs[share::count]))

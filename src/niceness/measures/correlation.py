@@ -1,0 +1,54 @@
+"""Spearman's correlation of the distances."""
+
+import math
+
+import numpy as np
+from scipy.special import stdtrit
+
+from niceness.engine.neighbors import runs
+from niceness.engine.space import tie_end
+from niceness.measures.context import BothDistances
+from niceness.measures.distances import reason_undefined
+from niceness.results.values import Estimate, exactly
+
+# Ranking needs all distances at once, so beyond this many, pairs are sampled in batches.
+MOST_EXACT_PAIRS = 5_000_000
+BATCHES, BATCH_PAIRS = 25, 20_000
+
+
+def spearman(data: BothDistances) -> Estimate | str:
+    n_rows = data.spaces[0].n_rows
+    is_exact = n_rows * (n_rows - 1) // 2 <= MOST_EXACT_PAIRS
+    if is_exact:
+        first, second = np.triu_indices(n_rows, 1)
+    else:
+        generator = np.random.default_rng([data.seed, 2])
+        first = generator.integers(n_rows, size=BATCHES * BATCH_PAIRS)
+        second = (first + generator.integers(1, n_rows, size=len(first))) % n_rows
+    keys = [space.exact(first, second) for space in data.spaces]
+    value = float(_correlations(*(k[None] for k in keys))[0])
+    if math.isnan(value):
+        return reason_undefined("pearson")
+    if is_exact:
+        return exactly(value)
+    batches = _correlations(*(k.reshape(BATCHES, -1) for k in keys))
+    reach = (
+        stdtrit(BATCHES - 1, (1 + data.confidence_level) / 2) * batches.std(ddof=1) / BATCHES**0.5
+    )
+    return Estimate(value, float(np.fmax(-1, value - reach)), float(np.fmin(1, value + reach)))
+
+
+def _correlations(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    u, v = _centred_ranks(before), _centred_ranks(after)
+    with np.errstate(invalid="ignore"):
+        return ((u * v).sum(1) / np.sqrt((u * u).sum(1) * (v * v).sum(1))).clip(-1, 1)
+
+
+def _centred_ranks(keys: np.ndarray) -> np.ndarray:
+    """Along each line; tied keys share their mean rank."""
+    order = np.argsort(keys, axis=1)
+    ascending, begins = np.take_along_axis(keys, order, 1), np.ones(keys.shape, bool)
+    begins[:, 1:] = ascending[:, 1:] > tie_end(ascending[:, :-1])
+    ties, ranks = runs(begins), np.empty(keys.shape)
+    np.put_along_axis(ranks, order, ties.closer + (ties.tied - keys.shape[1]) / 2, 1)
+    return ranks

@@ -1,0 +1,50 @@
+"""Which figures each kind of result has."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from niceness.data.arguments import one_of
+from niceness.data.errors import InputError
+from niceness.report.figures import audit, curves, plan, thesis
+from niceness.report.figures.canvas import COLORS, SIZE, Chart
+from niceness.results.audit import Audit, Comparison
+from niceness.results.learning import LearningCurve
+from niceness.results.plan import Plan
+from niceness.results.profile import PairProfile
+from niceness.results.reproduction import Reproduction
+from niceness.results.values import Curve
+
+
+def _learning(axes: Axes, curve: LearningCurve) -> None:
+    order = curve.size.argsort()
+    axes.semilogx(curve.size[order], curve.error[order], "o-", color=COLORS[0])
+    axes.set(xlabel="training rows", ylabel="expected 1-NN error", ylim=(0, None))
+
+
+CHARTS: dict[type, dict[str, Chart]] = {
+    Audit: audit.ROWS | curves.CURVES,
+    Comparison: {"recall": audit.SIZES},
+    PairProfile: curves.CURVES,
+    Plan: plan.FRONTIERS,
+    Reproduction: thesis.FIGURES,
+    LearningCurve: {"error": Chart("Learning curve", "", _learning)},
+    Curve: {"value": Chart("", "", lambda axes, c: curves.draw_curves(axes, {"": c}, "share"))},
+}
+
+
+def charts_of(result: Any) -> dict[str, Chart]:
+    charts = next(charts for kind, charts in CHARTS.items() if isinstance(result, kind))
+    return {name: chart for name, chart in charts.items() if chart.applies(result)}
+
+
+def plot(result: Any, axes: Axes | None, kind: str | None) -> Axes:
+    if not (charts := charts_of(result)):
+        raise InputError("there is nothing to plot: this result has no reduction and no distances")
+    chart = charts[next(iter(charts)) if kind is None else one_of(kind, "kind of plot", charts)]
+    if axes is None:
+        from matplotlib import pyplot
+
+        _, axes = pyplot.subplots(figsize=SIZE, layout="constrained")
+    axes.set_title(chart.title, fontsize="medium")
+    return chart.on(axes, result)
