@@ -24,6 +24,8 @@ bench: .venv/has-bench
 	$(BENCH) benchmarks.audit
 	$(BENCH) benchmarks.labels
 	$(BENCH) benchmarks.shrink
+	$(BENCH) benchmarks.files
+	$(BENCH) benchmarks.scale
 
 bench-zadu: .venv/has-bench
 	$(BENCH) benchmarks.against_zadu

@@ -95,18 +95,18 @@ def in_fresh_process(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def peak_growth_gb(function):
-    """How far the process' own memory rises during a call, mapped files aside. Linux only."""
+def peak_growth_gb(function, kinds=("RssAnon",)):
+    """How far memory rises during a call; by default, mapped files aside. Linux only."""
 
-    def anonymous():
+    def resident():
         lines = Path("/proc/self/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith("RssAnon")) * 1024
+        return sum(int(line.split()[1]) for line in lines if line.startswith(kinds)) * 1024
 
-    before = peak = anonymous()
+    before = peak = resident()
     with ThreadPoolExecutor(1) as pool:
         call = pool.submit(function)
         while not call.done():
-            peak = max(peak, anonymous())
+            peak = max(peak, resident())
             time.sleep(0.002)
         call.result()
     return (peak - before) / 1e9

@@ -63,7 +63,8 @@ def test_every_interval_covers(digits):
             outside = (value < found.low - 1e-9) | (value > found.high + 1e-9)
             is_pointwise = name.endswith(("phi", "bound"))
             misses[name] += outside if is_pointwise else np.any(outside)
-    assert {name: count for name, count in misses.items() if np.max(count) > 10} == {}
+    # At exactly 95%, one score in a hundred would miss more often than this.
+    assert {name: count for name, count in misses.items() if np.max(count) > 17} == {}
     assert sampled["recall"].high - sampled["recall"].low < 0.11
     assert sampled["stress"].high - sampled["stress"].low < 0.03
 

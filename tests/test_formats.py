@@ -55,7 +55,7 @@ def write_bfloat16(path):
     path.write_bytes(np.uint64(len(header)).tobytes() + header + X.view("<u2")[:, 1::2].tobytes())
 
 
-WORDS = [f'"new {n} ' + " ".join(map(str, row)) for n, row in enumerate(X)]
+WORDS = [f'"new york{n} ' + " ".join(map(str, row)) for n, row in enumerate(X)]
 WRITERS = {
     "d.csv": lambda p: pd.DataFrame(X).to_csv(p),
     "d.tsv": lambda p: np.savetxt(p, X, delimiter="\t"),

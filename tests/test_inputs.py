@@ -91,7 +91,7 @@ def test_inputs_are_left_as_they_were():
         ({"reduced": "pca:0"}, "write pca:N"),
         ({"reduced": "pca:1.5"}, "between 0 and 1"),
         ({"reduced": "pca:5"}, "use pca:4 or fewer"),
-        ({"reduced": "int8:3"}, "takes no size"),
+        ({"reduced": "int4:3"}, "takes no size"),
         ({"original": X * 1e4, "reduced": "float16"}, "float16 cannot hold"),
         ({"labels": Y[:5]}, "labels has 5 rows"),
         ({"labels": [None, *Y[1:]]}, "no value in row 0"),

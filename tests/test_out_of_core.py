@@ -83,16 +83,11 @@ def test_shrink_and_apply_work_in_blocks(large, peak_mb, tmp_path):
     assert peak_mb(lambda: plan.encode_file(X, tmp_path / "codes.npy"))[1] < 50
 
 
-def test_a_long_run_says_so_before_reading_anything():
-    X = np.broadcast_to(np.float32(np.nan), (9_000_000, 1000))
-    with (
-        pytest.warns(UserWarning, match=r"will take about .* \(--sample 2000\)"),
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        patch.setattr(memory, "machine_memory", lambda: 1e12)
-        patch.setattr("niceness.api.inputs.check_any_vectors", lambda *_: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            niceness.audit(X, "pca:2")
+@pytest.mark.filterwarnings("error")
+def test_a_long_run_says_so_before_reading_anything(monkeypatch):
+    monkeypatch.setattr(memory, "machine_memory", lambda: 1e12)
+    with pytest.raises(UserWarning, match=r"will take about .* \(--sample 2000\)"):
+        niceness.audit(np.broadcast_to(np.float32(np.nan), (9_000_000, 1000)), "pca:2")
 
 
 @pytest.mark.parametrize(

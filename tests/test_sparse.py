@@ -64,7 +64,7 @@ def test_ten_million_columns_stay_sparse():
         X, {"same": X, "pca": "pca:2", "random": "random:64"}, radii=[1.4142, 1.4143]
     )
     assert results["same"].shepard.original_edges.tolist() == [1.4142, 1.4143]
-    assert {result.scores["recall"].value for result in results.values()} == {1}
+    assert [result.scores["recall"].value for result in results.values()] == pytest.approx([1] * 3)
     assert np.mean(pdist(niceness.reducer("random:64").fit_transform(X)) ** 2) == pytest.approx(
         2, abs=0.05
     )

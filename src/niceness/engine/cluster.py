@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import queue
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -76,23 +77,23 @@ class Cluster(Executor):
     def _results(
         self, work: Work, shares: set[int], count: int, stage: str
     ) -> Iterator[tuple[int, Any]]:
-        from distributed import wait
-
         self.workers = self._count_workers()
         payload, handles = self._packed(work)
         running = {
             self.client.submit(_fold, share, count, payload, handles, pure=False): share
             for share in shares
         }
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        for future in running:
+            future.add_done_callback(finished.put)
         try:
             while running:
                 announce(stage, 1 - len(running) / count)
                 try:
-                    finished = wait(list(running), timeout=0.5, return_when="FIRST_COMPLETED").done
-                except TimeoutError:
+                    future = finished.get(timeout=0.5)
+                except queue.Empty:
                     self._count_workers()
-                    continue
-                for future in finished:
+                else:
                     yield running.pop(future), future.result()
         finally:
             self.client.cancel(list(running))

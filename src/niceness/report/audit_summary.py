@@ -97,7 +97,8 @@ def _on_reduction(audit: Audit) -> Iterator[str]:
     if "shrunk" in audit.scores:
         pairs = "the anchors' pairs" if audit.sample else "the pairs"
         moved = audit.scores["shrunk"].value + audit.scores["stretched"].value
-        yield f"It halves or doubles the distance of {percent(moved) if moved else 'none'} of {pairs}."
+        share = percent(moved) if moved else "none"
+        yield f"It halves or doubles the distance of {share} of {pairs}."
     yield from _on_transfer(audit)
 
 

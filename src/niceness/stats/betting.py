@@ -16,8 +16,8 @@ HALVINGS = 30
 def betting_lower(outcomes: np.ndarray, delta: float, population: int | None = None) -> np.ndarray:
     """For each line of outcomes. With `population`, they were drawn from it without replacement.
 
-    >>> betting_lower(np.ones(100), 0.05).round(4)
-    array(0.9691)
+    >>> round(float(betting_lower(np.ones(100), 0.05)), 4)
+    0.9691
     """
     lines = np.ascontiguousarray(np.atleast_2d(outcomes), dtype=np.float64)
     bounds, scratch = np.empty(len(lines)), np.empty((3, lines.shape[1]))
