@@ -70,7 +70,7 @@ def shrinking(path):
 
     growth = common.peak_growth_gb(lambda: found.update(seconds=common.seconds(shrink)))
     search = common.seconds(lambda: nearest_rows(X, queries, "euclidean", 10))
-    what = f"shrink to {found['plan'].spec} in {found['seconds']:.0f} s, one exact search {search:.1f} s"
+    what = f"shrink to {found['plan'].spec}: {found['seconds']:.0f} s, exact search {search:.1f} s"
     show(what, f"{found['seconds'] / search:.0f}x")
     show("  memory beyond the mapped files", f"{growth:.2f} GB", "at most 2 GB")
 
@@ -103,7 +103,8 @@ def sparse_rows(metric, topical):
     niceness.audit(X[:2000], Z[:2000], metric=metric)
     growth = common.peak_growth_gb(lambda: niceness.audit(X, "pca:64", metric=metric))
     times = medians(1, ours=lambda: niceness.audit(X, Z, metric=metric), peer=peer)
-    what = f"Sparse, {metric}, {'topical' if topical else 'random'}: {times['ours']:.1f} s, scikit-learn {times['peer']:.1f} s"
+    kind = "topical" if topical else "random"
+    what = f"Sparse, {metric}, {kind}: {times['ours']:.1f} s, scikit-learn {times['peer']:.1f} s"
     show(what, f"{times['ours'] / times['peer']:.2f}x", "at most 1x")
     show("  memory, with a PCA", f"{growth:.2f} GB", "at most 1 GB")
 

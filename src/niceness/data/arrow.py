@@ -24,7 +24,11 @@ def _is_fixed(kind: pa.DataType) -> bool:
     return pa.types.is_fixed_size_list(getattr(kind, "storage_type", kind))
 
 
-def _numbers(values: Any) -> np.ndarray:
+def number_type(kind: pa.DataType) -> np.dtype:
+    return numbers_of(pa.array([], kind)).dtype
+
+
+def numbers_of(values: Any) -> np.ndarray:
     """Nulls become NaN, which the check of the finished matrix then locates."""
     if values.null_count or pa.types.is_decimal(values.type):
         values = values.cast(pa.float64(), safe=False)
@@ -44,7 +48,7 @@ def list_matrix(
             row = start + chunk.is_null().index(True).as_py()
             raise InputError(f"{name} has no vector in row {row}; fill or remove that row")
         lengths = chunk.value_lengths().to_numpy()
-        values = _numbers(chunk.flatten())
+        values = numbers_of(chunk.flatten())
         if not start:
             matrix = allocate((n_rows, int(lengths[0])), values.dtype, from_disk)
         width = matrix.shape[1]
@@ -64,7 +68,7 @@ def ragged(name: str, row: int, length: int, width: int) -> InputError:
     )
 
 
-def table_matrix(table: pa.Table | pa.RecordBatch, name: str) -> np.ndarray:
+def table_matrix(table: pa.Table, name: str) -> np.ndarray:
     """A table of number columns, or of one list column."""
     if table.num_columns == 1 and is_list(table.schema.types[0]):
         return list_matrix(table.column(0).chunks, table.num_rows, name)
@@ -74,7 +78,7 @@ def table_matrix(table: pa.Table | pa.RecordBatch, name: str) -> np.ndarray:
                 f"column {field.name!r} of {name} holds {field.type}, not numbers; "
                 "pass only the vector's columns"
             )
-    return np.column_stack([_numbers(column) for column in table.columns])
+    return np.column_stack([numbers_of(column) for column in table.columns])
 
 
 def stream_matrix(source: Any, name: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from niceness.data.arrow import is_list, is_number, list_matrix, table_matrix
+from niceness.data.arrow import is_list, is_number, list_matrix, number_type, numbers_of
+from niceness.data.blocks import spans
 from niceness.data.errors import InputError, listing
 from niceness.data.formats.contents import Contents
 from niceness.data.memory import allocate
@@ -21,6 +23,8 @@ ROWS_FOR_REMARKS = 10_000
 
 class Table(Contents):
     """Subclasses say how to stream a column."""
+
+    band_columns: int | None = None  # how many number columns to read at a time
 
     def __init__(self, path: Path, schema: pa.Schema, n_rows: int) -> None:
         lists = [f.name for f in schema if is_list(f.type) and _holds_numbers(f.type)]
@@ -70,18 +74,28 @@ class Table(Contents):
     def _stacked(self, used: list[str]) -> np.ndarray:
         if len(set(self.names)) < len(self.names):
             used = [self.require(name) for name in used]
-        matrix, start = np.empty(0), 0
-        for batch in filter(len, self.pieces(used)):
-            block = table_matrix(batch, str(self.path))
-            if not np.isfinite(block).all():
-                row, column = np.argwhere(~np.isfinite(block))[0]
-                raise InputError(
-                    f"{self.path} has no finite number in row {start + row}, column "
-                    f"{used[column]!r}; fix or remove that row"
-                )
-            matrix = matrix if start else allocate((self.n_rows, len(used)), block.dtype, True)
-            matrix[start : start + len(block)] = block
-            start += len(block)
+        if texts := [n for n in used if not is_number(self.schema.field(n).type)]:
+            raise InputError(f"column {texts[0]!r} of {self.path} holds no numbers; pick another")
+        kind = np.result_type(*{number_type(self.schema.field(name).type) for name in used})
+        matrix = allocate((self.n_rows, len(used)), kind, from_disk=True)
+
+        def fill(columns: slice) -> None:
+            start = 0
+            for batch in filter(len, self.pieces(used[columns])):
+                lines = [numbers_of(column) for column in batch.columns]
+                for name, line in zip(used[columns], lines, strict=True):
+                    if not (is_finite := np.isfinite(line)).all():
+                        raise InputError(
+                            f"{self.path} has no finite number in row "
+                            f"{start + is_finite.argmin()}, "
+                            f"column {name!r}; fix or remove that row"
+                        )
+                for rows in spans(len(batch), 8192):  # few enough to turn within the cache
+                    matrix[start:][rows, columns] = np.array([line[rows] for line in lines]).T
+                start += len(batch)
+
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(fill, spans(len(used), self.band_columns or len(used))))
         return matrix
 
     def _remark_on(self, matrix: np.ndarray, used: list[str], unused: list[str]) -> None:
