@@ -45,9 +45,10 @@ def sampled_audit(path):
         1,
         tenth=audit(ROWS // 10, Z[: ROWS // 10]),
         given=audit(ROWS, Z),
+        spec=audit(ROWS, "pca:64"),
         **common.floors([X, Z], np.arange(ANCHORS)),
     )
-    growth = common.peak_growth_gb(lambda: times.update(spec=common.seconds(audit(ROWS, "pca:64"))))
+    growth = common.peak_growth_gb(audit(ROWS, "pca:64"))
     floor, recall = common.best_floor(times), found["recall"]
     for name, what in (("given", "audit"), ("spec", "fit, reduce and audit")):
         what = f"1,000,000 rows: {what} {times[name]:.1f} s, floor {floor:.1f} s"
@@ -75,11 +76,18 @@ def shrinking(path):
     show("  memory beyond the mapped files", f"{growth:.2f} GB", "at most 2 GB")
 
 
-def million():
+def on_a_million_rows(benchmark):
     with tempfile.TemporaryDirectory() as folder:
         write_clustered(path := Path(folder, "rows.npy"))
-        common.in_fresh_process(sampled_audit, path)
-        common.in_fresh_process(shrinking, path)
+        common.in_fresh_process(benchmark, path)
+
+
+def anchors():
+    on_a_million_rows(sampled_audit)
+
+
+def codes():
+    on_a_million_rows(shrinking)
 
 
 def sparse_rows(metric, topical):
@@ -166,6 +174,6 @@ def coverage(seeds=200, sample=500):
 
 if __name__ == "__main__":
     common.describe_machine()
-    for benchmark in (million, sparse_sets, cluster, coverage):
+    for benchmark in (anchors, codes, sparse_sets, cluster, coverage):
         if benchmark.__name__ in sys.argv or len(sys.argv) == 1:
             benchmark()

@@ -71,16 +71,16 @@ def search_time():
     show(what, f"{times['ours'] / times['opq']:.2f}x", "below 1x")
 
 
-def codec_speed():
+def codec_speed(size):
     X, arguments = workload("banking77")
     generator, queries = np.random.default_rng(0), arguments["queries"][:1000]
     rows = X[generator.integers(len(X), size=100_000)]
     rows += generator.normal(0, 0.01, rows.shape).astype(np.float32)
-    plan = niceness.shrink(X, codecs="native:64B", **arguments)
-    codes, flat, pq = plan.encode(rows), faiss.IndexFlatIP(X.shape[1]), trained("PQ64np", X)
+    plan = niceness.shrink(X, codecs=f"native:{size}B", **arguments | {"recall": 0.9})
+    codes, flat, pq = plan.encode(rows), faiss.IndexFlatIP(X.shape[1]), trained(f"PQ{size}np", X)
     flat.add(rows)
     times = medians(
-        5,
+        3,
         search=lambda: plan.search(codes, queries),
         flat=lambda: flat.search(queries, 10),
         encode=lambda: plan.encode(rows),
@@ -89,7 +89,7 @@ def codec_speed():
     )
     what = "Search of 100,000 codes {search:.2f} s, flat {flat:.2f} s, floor {floor:.2f} s"
     show(what.format(**times), f"{times['search'] / times['flat']:.2f}x flat", "at most 1.5x")
-    what = f"Encode {1e5 / times['encode']:,.0f} rows/s, PQ64 {1e5 / times['pq']:,.0f}"
+    what = f"Encode {1e5 / times['encode']:,.0f} rows/s, PQ{size} {1e5 / times['pq']:,.0f}"
     show(what, f"{times['pq'] / times['encode']:.2f}x PQ's rate", "at least 1x")
     growth = common.peak_growth_gb(lambda: plan.search(codes, queries))
     show(
@@ -116,5 +116,6 @@ if __name__ == "__main__":
     for name in SETS:
         product_quantizers(name, sizes(name))
     search_time()
-    codec_speed()
+    for size in (48, 96):
+        codec_speed(size)
     validity()

@@ -1,5 +1,6 @@
 """The `niceness` command: its subcommands, and how failures become exit statuses."""
 
+import io
 import os
 import sys
 import warnings
@@ -49,6 +50,8 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if arguments == ["demo", "--html"]:
         arguments = [*arguments, "demo.html"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # labels may be beyond its encoding
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

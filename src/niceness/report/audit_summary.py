@@ -97,8 +97,10 @@ def _on_reduction(audit: Audit) -> Iterator[str]:
     if "shrunk" in audit.scores:
         pairs = "the anchors' pairs" if audit.sample else "the pairs"
         moved = audit.scores["shrunk"].value + audit.scores["stretched"].value
-        share = percent(moved) if moved else "none"
-        yield f"It halves or doubles the distance of {share} of {pairs}."
+        if moved:
+            yield f"It halves or doubles the distance of {percent(moved)} of {pairs}."
+        else:
+            yield f"None of {pairs} has its distance halved or doubled."
     yield from _on_transfer(audit)
 
 

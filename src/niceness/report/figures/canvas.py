@@ -26,7 +26,7 @@ class Chart:
         self.draw(axes, result)
         axes.spines[["top", "right"]].set_visible(False)
         if axes.get_legend_handles_labels()[0]:
-            for text in axes.legend(frameon=False, fontsize="small").get_texts():
+            for text in axes.legend(edgecolor="#d9dee3", fontsize="small").get_texts():
                 text.set_parse_math(False)  # names are users' text
         return axes
 

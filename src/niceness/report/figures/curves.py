@@ -69,8 +69,8 @@ CURVES = {
     ),
     "pl_conditional": Chart(
         "Close pairs with different labels (PL-Conditional)",
-        "Labels are nice where a line stays low. A reduced line above the original's means mixed "
-        "classes; it cannot pass the dashed transfer bound.",
+        "Of the pairs within the radius, the share with different labels. Labels are nice where a "
+        "line stays low. The reduced line cannot pass the dashed transfer bound.",
         partial(_lipschitzness, "pl_conditional", "share of close pairs"),
         partial(_of_spaces, "pl_conditional"),
     ),
