@@ -1,4 +1,4 @@
-"""The six scores that ZADU shares with `audit`, on 10,000 MNIST rows. ZADU takes minutes."""
+"""Against ZADU: the extras on 2,000 MNIST rows, then six default scores on 10,000 (minutes)."""
 
 import time
 
@@ -11,12 +11,38 @@ from benchmarks.common import show
 
 K = 10
 
+EXTRAS = ["mrre_false", "mrre_missing", "lcmc", "class_trustworthiness", "class_continuity"]
+EXTRAS += ["scale_normalized_stress", "spearman", "distance_consistency", "silhouette"]
+OUR_NAMES = {
+    "ca_trustworthiness": "class_trustworthiness",
+    "ca_continuity": "class_continuity",
+    "spearman_rho": "spearman",
+    "pearson_r": "pearson",
+}
+
+
+def compare(result, measured):
+    scores = {name: s.value for name, s in (result.scores | result.reduced.scores).items()}
+    scores.setdefault("lcmc", scores["recall"] - K / (result.n_rows - 1))
+    for name, value in (item for group in measured for item in group.items()):
+        ours = scores[OUR_NAMES.get(name, name)]
+        show(f"{name}: ours {ours:.8f}, ZADU {value:.8f}", f"{abs(ours - value):.1e}")
+
+
+def extras(X, Z, y):
+    specs = [{"id": name, "params": {"k": K}} for name in ("mrre", "lcmc", "ca_tnc")]
+    specs += [{"id": name, "params": {}} for name in ("sn_stress", "srho", "dsc", "ivm")]
+    measured = zadu.ZADU(specs, X.astype(float)).measure(Z.astype(float), y)
+    compare(niceness.audit(X, Z, labels=y, k=K, extra=EXTRAS), measured)
+
+
 if __name__ == "__main__":
     common.describe_machine()
     X, y = common.mnist(10_000)
     # ZADU breaks ties by row order; a trace of noise leaves it none to break.
     X += np.random.default_rng(0).uniform(0, 0.01, X.shape).astype(np.float32)
     Z = common.pca_50(X)
+    extras(X[:2000], Z[:2000], y[:2000])
     result = niceness.audit(X, Z, labels=y, k=K)
     ours = common.medians(5, ours=lambda: niceness.audit(X, Z, labels=y, k=K))["ours"]
 
@@ -29,9 +55,4 @@ if __name__ == "__main__":
         f"Audit {ours:.2f} s, ZADU {theirs:.0f} s", f"{theirs / ours:.0f}x faster", "at least 100x"
     )
 
-    scores = {name: s.value for name, s in (result.scores | result.reduced.scores).items()}
-    scores |= {"lcmc": scores["recall"] - K / (len(X) - 1), "pearson_r": scores["pearson"]}
-    for name, value in (item for group in measured for item in group.items()):
-        show(
-            f"{name}: ours {scores[name]:.8f}, ZADU {value:.8f}", f"{abs(scores[name] - value):.1e}"
-        )
+    compare(result, measured)

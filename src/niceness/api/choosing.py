@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from niceness.engine.progress import announce, muted
+from niceness.engine.progress import announced_as
 from niceness.reducers.codecs.base import Line
 from niceness.reducers.codecs.families import fit_codec
 from niceness.reducers.codecs.training import Training
@@ -47,8 +47,7 @@ class Chooser:
 
     def record(self, spec: str, stage: str) -> Outcomes:
         trial = self.final if stage == "certification" else self.pilot
-        announce(f"{'Certifying' if trial is self.final else 'Trying'} {spec}")
-        with muted():
+        with announced_as(f"{'Certifying' if trial is self.final else 'Trying'} {spec}"):
             codec = fit_codec(spec, self.training)
             outcomes = trial.run(codec)
         margin = self.goal.margin(outcomes, len(self.final.workload.queries))

@@ -1,9 +1,10 @@
-"""What an audit will take, worked out from shapes alone."""
+"""What an audit or a shrink will take, worked out from shapes alone."""
 
 import warnings
 from typing import Any
 
 from niceness.api.options import Options
+from niceness.data.blocks import Rows
 from niceness.data.errors import InputError
 from niceness.data.memory import require_memory
 from niceness.data.sparse import is_sparse
@@ -21,6 +22,8 @@ PER_COLUMN, PER_SCIPY_COLUMN = 3e-11, 2e-9
 PER_PLACE, PER_PLACE_AND_WORKER = 60, 24
 PER_RADIUS, PER_RADIUS_AND_WORKER = 300, 80
 USUAL_RADII = 300
+# A shrink takes about as long as this many exact searches of its queries.
+SEARCHES_PER_SHRINK = 25
 
 
 def check_cost(vectors: Any, n_reductions: int, options: Options) -> None:
@@ -55,6 +58,16 @@ def check_cost(vectors: Any, n_reductions: int, options: Options) -> None:
         kind = "An exact audit" if is_exact else "This audit"
         warnings.warn(
             f"{kind} of {n_rows:,} rows will take about {_spoken(seconds)}{advice}", stacklevel=5
+        )
+
+
+def warn_of_long_shrink(database: Rows, n_queries: int, metric: str) -> None:
+    pairs = SEARCHES_PER_SHRINK * database.shape[0] * n_queries
+    if (seconds := pairs * _per_pair(database, metric) / Threads().workers) > LONG_SECONDS:
+        warnings.warn(
+            f"certifying against {database.shape[0]:,} rows will take about {_spoken(seconds)}; "
+            "fewer queries would be quicker, and give somewhat larger codes",
+            stacklevel=3,
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from niceness.api.choosing import Chooser
+from niceness.api.cost import warn_of_long_shrink
 from niceness.data.arguments import number_between, one_of, seed_from, whole_number
 from niceness.data.errors import InputError
 from niceness.engine.metrics import PRODUCT_METRICS, check_metric
@@ -92,6 +93,7 @@ def shrink(
     with showing_progress():
         workload, n_pilot = _workload(vectors, queries, labels, query_labels, metric, goal, seed)
         final = Trial(workload.asking(slice(n_pilot, None)), metric, goal.k, rescore)
+        warn_of_long_shrink(workload.database, len(workload.queries), metric)
         announce("Fitting codecs")
         training = Training(workload.database, metric, seed)
         lines = lines_of(codecs, training)

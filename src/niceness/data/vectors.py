@@ -55,7 +55,9 @@ def as_matrix(source: Any, name: str) -> np.ndarray:
     if matrix.size == 0:
         raise InputError(f"{name} is empty (shape {matrix.shape}); pass one vector per row")
     if matrix.ndim != 2:
-        remedy = "reshape(-1, 1) for one column" if matrix.ndim == 1 else "reshape(len(X), -1)"
+        remedy = "reshape(len(X), -1)"
+        if matrix.ndim == 1:
+            remedy = "reshape(-1, 1) for one column or reshape(1, -1) for one vector"
         raise InputError(
             f"{name} has shape {matrix.shape}, but needs two dimensions, one vector per row; "
             f"pass a matrix, or use {remedy}"
@@ -94,10 +96,10 @@ def _as_array(source: Any, name: str) -> np.ndarray:
         raise InputError(
             f"{name} is sparse, and this needs dense vectors; reduce it with pca first"
         )
-    if hasattr(source, "dask") and np.isnan(getattr(source, "chunks", [[0]])[0]).any():
-        source = source.copy().compute_chunk_sizes()
-    if hasattr(source, "chunks") and getattr(source, "ndim", 0) == 2 and all(source.shape):
-        return map_blocks(np.asarray, source)  # HDF5, Zarr or Dask
+    if _is_lazy(source):
+        if hasattr(source, "compute_chunk_sizes") and np.isnan(source.shape).any():
+            source = source.copy().compute_chunk_sizes()
+        return map_blocks(np.asarray, source)
     if np.ma.is_masked(source):
         row = np.argwhere(source.mask)[0][0]
         raise InputError(f"{name} has a masked value in row {row}; fill or remove that row")
@@ -115,6 +117,12 @@ def _as_array(source: Any, name: str) -> np.ndarray:
     if array.dtype.kind in "OUS" and array.ndim in (1, 2) and array.size:
         return _from_objects(np.asarray(source, dtype=object), source, name)
     return array
+
+
+def _is_lazy(source: Any) -> bool:
+    """A matrix of HDF5, Zarr or Dask."""
+    has_chunks = hasattr(source, "chunks") and not hasattr(source, "columns")
+    return has_chunks and getattr(source, "ndim", 0) == 2 and all(source.shape)
 
 
 def _from_objects(cells: np.ndarray, source: Any, name: str) -> np.ndarray:

@@ -27,6 +27,13 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def announced_as(stage: str) -> AbstractContextManager[None]:
+    """Whatever the steps within call themselves."""
+    announce(stage)
+    outer = _listener.get() or (lambda stage, share_done: None)
+    return listening(lambda _, share_done: outer(stage, share_done))
+
+
 def muted() -> AbstractContextManager[None]:
     """For the steps of a stage that reports on itself as a whole."""
     return listening(lambda stage, share_done: None)

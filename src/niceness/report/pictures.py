@@ -16,11 +16,9 @@ from niceness.report.figures.audit import mapped_rows
 from niceness.report.figures.canvas import Chart
 from niceness.results.audit import Audit
 
-MAP_SIZE = (7, 5.2)
+MAP_SIZE, DPI = (7, 5.2), 150
 # The bytes that a page may spend on naming the rows under its maps' pointers.
 NAME_BYTES = 800_000
-# Numbers are sent as 16-bit shares of this.
-FULL = 2**16 - 1
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Picture:
 
 def picture(chart: Chart, result: Any) -> Picture:
     return Picture(
-        chart, _embedded(chart.figure(result), "svg", "svg+xml", metadata={"Date": None})
+        chart, _embedded(chart.figure(result), "svg", "svg+xml", dpi=DPI, metadata={"Date": None})
     )
 
 
@@ -40,10 +38,12 @@ def map_picture(chart: Chart, audit: Audit, n_maps: int) -> Picture:
     """With each dot's place as a share of the picture's width and height."""
     assert audit.positions is not None
     figure, rows = chart.figure(audit, MAP_SIZE), mapped_rows(audit)
-    source = _embedded(figure, "webp", "webp", pil_kwargs={"quality": 85 if n_maps < 3 else 50})
+    # Several crowded maps share the page's bytes, in smaller pictures and coarser places.
+    is_crowded = n_maps * len(rows) > 100_000
+    dpi = DPI / n_maps**0.5 if is_crowded else DPI
+    source = _embedded(figure, "webp", "webp", dpi=dpi, pil_kwargs={"quality": 80})
     places = (figure.axes[0].transData - figure.transFigure).transform(audit.positions[rows])
-    # Several maps share the budget by placing their dots more coarsely.
-    kind, full = ("<u2", FULL) if n_maps * len(rows) <= 120_000 else ("u1", 255)
+    kind, full = ("u1", 2**8 - 1) if is_crowded else ("<u2", 2**16 - 1)
     shares = np.column_stack([places, audit.rows["recall"][rows]]).clip(0, 1)
     points = {"shares": _base64(np.rint(shares * full).astype(kind).tobytes()), "full": str(full)}
     return Picture(chart, source, points)
@@ -74,7 +74,7 @@ def _embedded(figure: Figure, kind: str, media: str, **options: Any) -> str:
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text
-        figure.savefig(buffer, format=kind, dpi=150, **options)
+        figure.savefig(buffer, format=kind, **options)
     return f"data:image/{media};base64,{_base64(buffer.getvalue())}"
 
 

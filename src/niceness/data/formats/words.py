@@ -57,7 +57,7 @@ def _row(line: str, width: int, number: int, path: Path) -> tuple[str, np.ndarra
             f"line {number} of {path} is not a token and {width} numbers; fix that line"
         )
     try:
-        return token, np.array(fields, float)
+        return token if token.strip() else repr(token), np.array(fields, float)
     except ValueError as error:
         raise InputError(
             f"line {number} of {path} is not a token and {width} numbers: {error}"
