@@ -49,6 +49,12 @@ def test_the_betting_bound_matches_the_reference_and_covers(rng, population):
     assert np.mean(bounds > values.mean()) <= 0.1
 
 
+def test_the_limits_on_lost_accuracy_and_on_recall_at_1_cover(rng):
+    losses = rng.choice([-1.0, 0, 1], (1000, 200), p=[0.1, 0.75, 0.15])
+    assert np.mean([worst_mean("accuracy_loss", x, 10, 0.05) < 0.05 for x in losses]) <= 0.05
+    assert np.mean([worst_mean("recall", x == 0, 1, 0.05) > 0.75 for x in losses]) <= 0.06
+
+
 def test_the_certificate_holds_although_the_codec_was_chosen(rng):
     rows, population = np.split(rng.normal(size=(5100, 12)) * 0.85 ** np.arange(12), [100])
     truths, failures = {}, 0
