@@ -9,6 +9,7 @@ import numpy as np
 import niceness
 from benchmarks import common
 from benchmarks.common import medians, show
+from niceness.reducers.codecs.faiss_index import train_quietly
 
 SETS = {"banking77": ("cosine", 76), "mnist": ("euclidean", 108), "har": ("euclidean", 90)}
 N_QUERIES = 2000
@@ -57,8 +58,7 @@ def product_quantizers(name, native):
 
 def trained(factory, X):
     index = faiss.index_factory(X.shape[1], factory)
-    faiss.downcast_index(getattr(index, "index", index)).pq.cp.min_points_per_centroid = 1
-    index.train(X)
+    train_quietly(index, X)
     return index
 
 

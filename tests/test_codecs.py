@@ -168,3 +168,9 @@ def test_exact_search_in_chunks(monkeypatch, rng, metric, values):
     assert_allclose(np.take_along_axis(D, found, 1), np.sort(D)[:, :5], rtol=1e-12)
     if metric != "cosine":
         assert_array_equal(found, np.argsort(D, kind="stable")[:, :5])
+
+
+def test_opq_trains_on_few_rows_without_printing(rng, capfd):
+    X = rng.normal(size=(300, 8))
+    assert niceness.audit(X, "faiss:OPQ4,PQ4np").scores["recall"].value > 0.8
+    assert capfd.readouterr() == ("", "")

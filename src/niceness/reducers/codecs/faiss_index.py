@@ -96,15 +96,32 @@ def fit(training: Training, spec: str) -> FaissCodec:
     first = int(training.metric == "cosine")
     with _blaming(factory):
         index = faiss.index_factory(training.width, "L2norm," * first + factory, metric)
-        if isinstance(index, faiss.IndexPreTransform) and index.chain.size() > first:
-            _share_pca(faiss.downcast_VectorTransform(index.chain.at(first)), training)
-        if hasattr(_innermost(index), "pq"):
-            _innermost(index).pq.cp.min_points_per_centroid = 1  # or it prints a line per byte
-        index.train(training.rows.astype(np.float32))
+        if transforms := _transforms(index)[first:]:
+            _share_pca(transforms[0], training)
+        train_quietly(index, training.rows.astype(np.float32))
         arrays = {"index": faiss.serialize_index(index)}
         codec = FaissCodec(f"faiss:{factory}", training.metric, training.width, arrays)
         codec.search(codec.encode_block(training.rows[:1])[0], training.rows[:1], 1)
     return codec
+
+
+def train_quietly(index: Any, rows: np.ndarray) -> None:
+    """With under 39 rows a centroid, Faiss would warn once for each byte in each round."""
+    quantizers = [_innermost(index).pq] if hasattr(_innermost(index), "pq") else []
+    rotations = [step for step in _transforms(index) if isinstance(step, faiss.OPQMatrix)]
+    for rotation in rotations:
+        quantizers.append(faiss.ProductQuantizer(rotation.d_out, rotation.M, 8))
+        rotation.pq = quantizers[-1]
+    for quantizer in quantizers:
+        quantizer.cp.min_points_per_centroid = 1
+    index.train(rows)
+    for rotation in rotations:
+        rotation.pq = None  # it does not own the quantizer, which is about to be freed
+
+
+def _transforms(index: Any) -> list[Any]:
+    count = index.chain.size() if isinstance(index, faiss.IndexPreTransform) else 0
+    return [faiss.downcast_VectorTransform(index.chain.at(i)) for i in range(count)]
 
 
 def _innermost(index: Any) -> Any:
