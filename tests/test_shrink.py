@@ -138,10 +138,13 @@ def test_queries_from_the_database_are_called_out():
         assert niceness.shrink(X, recall=0.8, queries=X[:300], codecs="native").certificate.notes
 
 
-def test_the_number_of_queries_asked_for_is_enough():
+@pytest.mark.parametrize("codecs", ["portable", "all"])
+@pytest.mark.parametrize("draw", range(6))
+def test_the_number_of_queries_asked_for_is_enough(codecs, draw):
     with pytest.raises(niceness.InputError, match="at least 73 queries"):
         niceness.shrink(X, recall=0.95, queries=Q[:72])
-    assert niceness.shrink(X, recall=0.95, queries=Q[:73], codecs="portable").bytes_per_vector < 256
+    plan = niceness.shrink(X, recall=0.95, queries=Q[73 * draw :][:73], codecs=codecs)
+    assert plan.bytes_per_vector < 256
 
 
 @pytest.mark.parametrize(

@@ -103,8 +103,9 @@ class Chooser:
         sizes = sorted(line.specs)
         headroom = max((HEADROOM[name] for name in self.goal.targets), key=len)
         places = {min(len(sizes) - 1, bisect_left(sizes, chosen * factor)) for factor in headroom}
-        if sizes[-1] < 2 * chosen:
-            yield from self._safer_than(line.specs[sizes[-1]], sizes[-1], lines)
+        has_few_queries = len(self.final.workload.queries) < 2 * (self.goal.queries_needed() or 0)
+        if sizes[-1] < 2 * chosen or has_few_queries:
+            yield from self._safer_than(line.specs[sizes[max(places)]], sizes[max(places)], lines)
         yield from (line.specs[sizes[place]] for place in sorted(places, reverse=True))
         is_large = self.pilot.workload.database.shape != self.final.workload.database.shape
         last = sizes[min(places)]
@@ -114,9 +115,14 @@ class Chooser:
                 yield line.specs[size]
 
     def _safer_than(self, spec: str, size: int, lines: list[Line]) -> list[str]:
-        """Other lines' largest codecs, to fall back on when the chosen line has little room."""
+        """Lines' largest codecs, to fall back on when the first rung may well fail."""
+
+        def safety(spec: str) -> tuple[float, bool]:
+            # On a small pilot, many codecs look as lossless as float16.
+            return self._margin(spec), spec == "float16"
+
         safer = [spec]
         for top, other in sorted(max(line.specs.items()) for line in lines):
-            if top > size and self._margin(other) > self._margin(safer[-1]):
+            if top > size and safety(other) > safety(safer[-1]):
                 safer.append(other)
         return safer[:0:-1]
