@@ -48,9 +48,11 @@ def quantize(values: np.ndarray, book: Book) -> tuple[np.ndarray, np.ndarray]:
     symbols, places = np.empty(values.shape, uint8), np.empty(values.shape, np.int32)
     scratch = (
         np.zeros(ROWS, float32),
+        np.empty((2, ROWS), float32),
+        np.empty((2, ROWS), uint32),
         np.empty((4, ROWS), float32),
         np.empty((2, STATES, ROWS), float32),
-        np.empty((width, 4, ROWS), uint32),
+        np.empty((width, ROWS), uint32),
         np.empty((width, ROWS), uint32),
         np.empty(ROWS, uint32),
     )
@@ -61,16 +63,19 @@ def quantize(values: np.ndarray, book: Book) -> tuple[np.ndarray, np.ndarray]:
 
 @inlined
 def _nearest(
-    line: np.ndarray, levels: np.ndarray, subset: int, errors: np.ndarray, picks: np.ndarray
-) -> None:
+    line: np.ndarray, levels: np.ndarray, subset: int, gaps: np.ndarray, picks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Two buffers take turns, since updating one compiles to masked stores: slow on AMD."""
+    level, count = levels[subset], len(levels) >> 2
     for r in range(ROWS):
-        errors[r], picks[r] = abs(line[r] - levels[subset]), 0
-    for pick in range(1, len(levels) >> 2):
-        level = levels[4 * pick + subset]
+        gaps[0, r], picks[0, r] = abs(line[r] - level), 0
+    for pick in range(1, count):
+        level, old, new = levels[4 * pick + subset], ~pick & 1, pick & 1
         for r in range(ROWS):
-            error = abs(line[r] - level)
-            picks[r] = uint32(pick) if error < errors[r] else picks[r]
-            errors[r] = error if error < errors[r] else errors[r]
+            gap, least, best = abs(line[r] - level), gaps[old, r], picks[old, r]
+            picks[new, r] = uint32(pick) if gap < least else best
+            gaps[new, r] = gap if gap < least else least
+    return gaps[~count & 1], picks[~count & 1]
 
 
 @estimating_kernel
@@ -83,7 +88,7 @@ def _walk(
     places: np.ndarray,
 ) -> None:
     """Writes `symbols` and `places` for the rows from `first` on."""
-    line, errors, costs, picks, turns, states = scratch
+    line, gaps, choices, errors, costs, picks, turns, states = scratch
     width, count = len(values), min(ROWS, values.shape[1] - first)
     costs[0] = np.inf
     costs[0, 0] = 0
@@ -92,11 +97,13 @@ def _walk(
         for r in range(count):
             line[r] = source[r]
         levels, weight = book.levels[book.starts[j] : book.starts[j + 1]], book.weights[j]
+        picked = picks[j]  # a byte for each subset, so that the way back stays in the cache
+        picked[:] = 0
         for subset in range(4):
-            error = errors[subset]
-            _nearest(line, levels, subset, error, picks[j, subset])
+            error, (gap, nearest) = errors[subset], _nearest(line, levels, subset, gaps, choices)
             for r in range(ROWS):
-                error[r] *= error[r] * weight
+                error[r] = gap[r] * gap[r] * weight
+                picked[r] |= nearest[r] << 8 * subset
         turn = turns[j]
         turn[:] = 0
         for state in range(STATES):
@@ -113,11 +120,12 @@ def _walk(
         states[r] = np.argmin(costs[width & 1, :, r])
     for j in range(width - 1, -1, -1):
         symbol, place = symbols[j][first:], places[j][first:]
+        turn, picked, start = turns[j], picks[j], book.starts[j]
         for r in range(count):
-            register = states[r] + STATES * (turns[j, r] >> states[r] & 1)
+            register = states[r] + STATES * (turn[r] >> states[r] & 1)
             subset = SUBSETS[register]
-            pick = picks[j, subset, r]
-            symbol[r], place[r] = 2 * pick + (register & 1), book.starts[j] + 4 * pick + subset
+            pick = picked[r] >> 8 * subset & 255
+            symbol[r], place[r] = 2 * pick + (register & 1), start + 4 * pick + subset
             states[r] = register >> 1
 
 
