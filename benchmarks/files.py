@@ -37,6 +37,16 @@ def parquet(folder):
         show(what, f"{times['ours'] / times['arrow']:.2f}x", "at most 2x")
         growth = common.in_fresh_process(reading_memory, path) * 1e9 / X.nbytes
         show("  memory, mapped pages included", f"{growth:.2f}x the matrix", "at most 2.5x")
+    stacking = medians(5, arrow=lambda: np.column_stack(pq.read_table(path).columns))["arrow"]
+    show("  PyArrow, then NumPy's column_stack", f"{stacking:.2f} s")
+
+
+def text(folder):
+    X = np.random.default_rng(0).standard_normal((50_000, 384))
+    np.savetxt(path := folder / "vectors.csv", X, "%.6f", ",")
+    size, growth = path.stat().st_size, common.in_fresh_process(reading_memory, path)
+    what = f"CSV of {size / 1e6:.0f} MB, read in {common.seconds(lambda: read(path)):.1f} s: memory"
+    show(what, f"{growth * 1e9 / size:.1f}x the file")
 
 
 def start_up(folder):
@@ -65,5 +75,5 @@ def report(folder):
 if __name__ == "__main__":
     common.describe_machine()
     with tempfile.TemporaryDirectory() as folder:
-        for benchmark in (parquet, start_up, report):
+        for benchmark in (parquet, text, start_up, report):
             benchmark(Path(folder))
