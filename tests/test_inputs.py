@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -128,3 +130,30 @@ def test_standardize_equals_z_scoring_first(rng):
 def test_a_far_scale_is_pointed_out():
     assert "--scale fit" in niceness.audit(X, X / 30).notes[0]
     assert not niceness.audit(X, X / 30, scale="fit").notes
+
+
+class TrackedTensor:
+    """Like a PyTorch tensor with gradients, it gives up its values only once detached."""
+
+    layout = "strided"
+
+    def __init__(self, array):
+        self.array = array
+
+    def detach(self):
+        plain = SimpleNamespace(numpy=lambda: self.array, is_floating_point=lambda: True)
+        plain.element_size = lambda: self.array.itemsize
+        return SimpleNamespace(cpu=lambda: plain)
+
+
+@pytest.mark.parametrize("wrap", [TrackedTensor, lambda rows: [*map(TrackedTensor, rows)]])
+def test_tensors_are_detached_for_audits_and_reducers(wrap):
+    rows = np.random.default_rng(0).normal(size=(30, 4))
+    reduced = niceness.reducer("truncate:2").fit_transform(wrap(rows))
+    assert (reduced == rows[:, :2]).all()
+    assert niceness.audit(wrap(rows), rows).scores["recall"].value == 1
+
+
+def test_a_column_named_detach_does_not_make_a_table_a_tensor():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["x", "detach"])
+    assert niceness.audit(table, table.to_numpy()).scores["recall"].value == 1

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from niceness.data.errors import InputError
-from niceness.data.vectors import check_same_rows, plain_tensor
+from niceness.data.tensors import without_tensors
+from niceness.data.vectors import check_same_rows
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,8 @@ def check_labels(source: Any, n_rows: int, name: str = "labels", of: str = "orig
 
 def check_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
     """One value per row, none missing, as an array of numbers or of text."""
-    if hasattr(source, "detach"):
-        source = plain_tensor(source)
-    elif hasattr(source, "to_pylist") and not hasattr(source, "columns"):
+    source = without_tensors(source)
+    if hasattr(source, "to_pylist") and not hasattr(source, "columns"):
         source = source.to_pylist()  # NumPy's view of a dictionary column hides its nulls
     elif np.ma.is_masked(source):
         source = source.tolist()

@@ -8,6 +8,7 @@ import numpy as np
 from niceness.data.blocks import map_blocks, row_spans
 from niceness.data.errors import InputError, first_line
 from niceness.data.sparse import check_sparse, is_sparse
+from niceness.data.tensors import without_tensors
 
 # The kernels read these in place. Other types are widened, without loss, to one of them.
 NATIVE_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
@@ -80,15 +81,6 @@ def stored_bytes(source: Any, width: int) -> int:
     return width * min(4, getattr(getattr(source, "dtype", None), "itemsize", 4))
 
 
-def plain_tensor(tensor: Any) -> np.ndarray:
-    """A PyTorch tensor, wherever it lives and whether or not it tracks gradients."""
-    if "sparse" in str(getattr(tensor, "layout", "")):
-        raise InputError("PyTorch's sparse tensors are not read; pass a SciPy sparse matrix")
-    tensor = tensor.detach().cpu()
-    narrow = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy lacks bfloat16
-    return (tensor.float() if narrow else tensor).numpy()
-
-
 def _as_array(source: Any, name: str) -> np.ndarray:
     if isinstance(source, str | bytes | dict) or hasattr(source, "__fspath__") or source is None:
         raise InputError(f"{name} must be an array of vectors, not {type(source).__name__}")
@@ -103,8 +95,7 @@ def _as_array(source: Any, name: str) -> np.ndarray:
     if np.ma.is_masked(source):
         row = np.argwhere(source.mask)[0][0]
         raise InputError(f"{name} has a masked value in row {row}; fill or remove that row")
-    if hasattr(source, "detach"):
-        return plain_tensor(source)
+    source = without_tensors(source)
     is_arrow = hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__")
     if is_arrow and not hasattr(source, "iloc"):  # pandas would export its index as a column
         from niceness.data.arrow import stream_matrix

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from niceness.data.blocks import bounded_sample, map_blocks
 from niceness.data.errors import InputError
 from niceness.data.sparse import is_sparse
+from niceness.data.tensors import without_tensors
 from niceness.data.vectors import NATIVE_TYPES
 
 LEAST_FIT_ROWS, MOST_FIT_ROWS, MOST_FIT_VALUES = 10_000, 100_000, 2**26
@@ -41,6 +42,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _validated(self, X: Any, reset: bool) -> Any:
         formats = ["csr"] if self.takes_sparse else False
+        X = without_tensors(X)
         return validate_data(self, X, dtype=_ACCEPTED, accept_sparse=formats, reset=reset)
 
     def _learn(self, vectors: np.ndarray) -> int:
