@@ -10,6 +10,7 @@ from niceness.data.errors import InputError
 def without_tensors(source: Any) -> Any:
     """Converts a tensor, or a list of them, and returns anything else as it is."""
     if isinstance(source, list | tuple) and any(map(_is_tensor, source)):
+        # `[()]` makes a plain number of a label's tensor, and leaves a vector as it is.
         return [_as_array(row)[()] if _is_tensor(row) else row for row in source]
     return _as_array(source) if _is_tensor(source) else source
 
