@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 
 import niceness
 from niceness.stats.fractions import binomial_interval
-from niceness.theory import Example31
+from niceness.theory.examples import Example31
 from tests import reference
 
 RADII = np.array([0.02, 0.1, 0.3, 0.5, 1, 3])

@@ -1,7 +1,6 @@
 import dataclasses
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,6 @@ import pytest
 import niceness
 from niceness.data.output import replacing
 from tests.checks import values
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture(scope="module")
@@ -43,16 +40,6 @@ def test_a_comparison_equals_its_audits_and_round_trips(digits, tmp_path):
         assert results[spec].reduced == alone.reduced
     results.save(tmp_path / "all.json")
     assert niceness.load(tmp_path / "all.json") == results
-
-
-def test_format_1_still_opens():
-    saved = niceness.load(FIXTURES / "audit-1.json")
-    assert saved.scores["recall"].value == pytest.approx(17 / 36)
-    assert saved.scores["distortion"].value == np.inf
-    assert saved.reduced.scores["neighborhood_hit"].value == pytest.approx(13 / 24)
-    assert saved.rows["continuity"].mean() == pytest.approx(107 / 180)
-    assert saved.shrunk(2).radius.tolist() == [0.5, 1.5, 5]
-    assert "recall" in str(saved)
 
 
 @pytest.mark.parametrize(

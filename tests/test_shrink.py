@@ -204,17 +204,6 @@ def test_the_wrong_width_and_family_are_refused(plan):
             call()
 
 
-@pytest.mark.parametrize("family", ["native", "faiss", "portable"])
-def test_format_1_still_opens(family):
-    """Each was made from the digits' first 300 rows and 16 middle columns."""
-    plan, rows = niceness.load(FIXTURES / f"plan-1-{family}.npz"), X[:20, 24:40]
-    codes = plan.load_codes(FIXTURES / f"codes-1-{family}.npy")
-    assert (plan.family, plan.certificate["recall"].low) == (family, 0.8)
-    assert_allclose(plan.decode(codes), np.load(FIXTURES / "decoded-1.npz")[family], atol=1e-3)
-    assert np.mean(plan.encode(rows) == codes) > 0.9
-    assert_array_equal(plan.search(codes, rows, k=1).ravel(), np.arange(20))
-
-
 def test_from_a_table_to_codes(run):
     split = ["train"] * len(X) + ["Test "] * len(Q)
     pq.write_table(pa.table({"v": [*X, *Q], "split": split, "y": [*y, *query_labels]}), "d.parquet")

@@ -1,0 +1,116 @@
+"""A user's scripts, written against the released command. Add to them; change nothing in them."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+
+from tests.released.test_program import DIGITS, LABELS
+
+SCORE, CURVE = "value low high", "radius value low high"
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path):
+    X, y = DIGITS[:300], LABELS[:300]
+    np.savez(tmp_path / "d.npz", X=X, Z=X[:, 20:30], y=y, name=np.arange(300) + 7)
+    np.savez(tmp_path / "q.npz", X=DIGITS[300:600], truth=LABELS[300:600])
+
+
+def done(run, line):
+    status, out, err = run(*line.split())
+    assert status == 0, err
+    return out
+
+
+def has(document, keys):
+    return set(keys.split()) <= set(document)
+
+
+def test_audit(run):
+    with LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+    ) as cluster:
+        done(run, f"audit d.npz:X --reduce int8 --k 3 --scheduler {cluster.scheduler_address}")
+    out = done(
+        run,
+        "audit d.npz:X --labels y --id name --reduce pca:2 --reduced Z --metric euclidean -k 5 "
+        "--reduced-metric euclidean --factors 1.5 --radii 5,10 --scale 1 --standardize "
+        "--extra lcmc --sample 100 --confidence-level 0.9 --seed 1 --require recall>=0.1 "
+        "--rows rows.csv --json - --html page.html",
+    )
+    document = json.loads(out)
+    assert (document["format"], document["kind"]) == (1, "comparison")
+    entry = document["audits"][0]
+    settings = "name n_rows k scale standardized sample confidence_level"
+    assert [entry[key] for key in settings.split()] == ["pca:2", 300, 5, 1, True, 100, 0.9]
+    assert has(entry, "undefined approximate notes identical_conflicts rows row_types positions")
+    assert has(entry["scores"], "recall trustworthiness continuity lcmc shrunk stretched")
+    assert has(entry["scores"], "contraction expansion distortion stress pearson")
+    assert all(has(score, SCORE) for score in entry["scores"].values())
+    curves = [entry["shrunk"]["2"], entry["stretched"]["1.5"], entry["transfer_bound"]]
+    for space in (entry["original"], entry["reduced"]):
+        assert has(space, "metric dimensions bytes_per_vector")
+        assert has(space["scores"], "nn_error knn_error neighborhood_hit")
+        assert has(space["scores"], "bayes_error_low bayes_error_high")
+        curves += [space["pl_conditional"], space["pl_unary"]]
+    assert all(has(curve, CURVE) for curve in [*curves, entry["pca_bound"]])
+    assert has(entry["shepard"], "original_edges reduced_edges counts")
+    assert has(entry["confusions"][0], "first second n_rows")
+    rows = pd.read_csv("rows.csv")
+    assert has(rows, "row id recall trustworthiness continuity lcmc label label_conflict")
+    assert has(rows, "suggested_label nearest_other_row reduction")
+    assert Path("page.html").exists()
+
+
+@pytest.mark.parametrize("output", ["-o", "--output"])
+def test_shrink_and_apply(run, output):
+    out = done(
+        run,
+        f"shrink d.npz:X {output} plan.npz --recall 0.8 --accuracy-loss 0.2 --labels y --id name "
+        "--queries q.npz:X --query-labels truth --metric cosine -k 5 --rescore 9 --seed 1 "
+        "--codecs native:16B --confidence-level 0.9 --json - --html page.html",
+    )
+    plan = json.loads(out)
+    settings = "format kind spec family metric dimensions bytes_per_vector"
+    expected = [1, "plan", "native:16B", "native", "cosine", 64, 16]
+    assert [plan[key] for key in settings.split()] == expected
+    assert has(plan, "model_bytes fingerprint")
+    certificate, tried = plan["certificate"], plan["frontier"][-1]
+    terms = "confidence_level n_queries database_rows k rescore covers notes"
+    assert [certificate[key] for key in terms.split()] == [
+        *(0.9, 240, 300, 5, 9, "the given queries", [])
+    ]
+    assert has(certificate["recall"], SCORE) and has(certificate["accuracy_loss"], SCORE)
+    assert certificate["worst_recall"] <= tried["scores"]["recall"]
+    assert has(tried, "family spec bytes_per_vector model_bytes stage n_queries database_rows")
+    assert tried["passed"] is True
+    done(run, f"apply plan.npz d.npz:X {output} codes.npy --labels y --id name")
+    assert np.load("codes.npy").shape == (300, 16)
+
+
+def test_reproduce(run):
+    X, y = DIGITS[LABELS < 2], LABELS[LABELS < 2]
+    np.savez("har.npz", X_train=X[:99], y_train=y[:99], X_test=X[99:], y_test=y[99:])
+    out = done(run, "reproduce --data . --only har --quick --figures f --json - --html page.html")
+    document = json.loads(out)
+    assert (document["format"], document["notes"]) == (1, [])
+    assert has(document["table"][0], "set classifier input accuracy thesis")
+    assert has(document["curves"][0], "set dimensions pca_dimensions radius shrunk")
+    assert has(document["curves"][0], "pl_conditional pl_unary")
+    assert all(Path(f"f/figure-7.{n}.png").exists() for n in (1, 2, 3))
+
+
+def test_the_rest(run):
+    assert json.loads(done(run, "demo --json - --html page.html"))["audits"][0]["n_rows"] == 1797
+    assert done(run, "--version")[0].isdigit()
+    assert "audit" in done(run, "-h") and "--reduce" in done(run, "audit --help")
+    assert run("audit", "d.npz:X", "--reduce", "pca:1", "--require", "recall>0.9")[0] == 1
+    assert run("audit", "missing.npy", "--reduce", "pca:1")[0] == 2

@@ -1,0 +1,93 @@
+"""What earlier releases saved. `R`, or its first rows, is what each fixture was made from."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_digits
+
+import niceness
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+R = load_digits().data[:300, 24:40]
+ROWS = R[:20]
+OUTPUTS = dict(np.load(FIXTURES / "pickled-outputs-1.npz"))
+
+# scikit-learn warns of any estimator that another of its versions pickled.
+pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle")
+
+
+def unpickled(name):
+    return pickle.loads((FIXTURES / f"pickle-1-{name}.pkl").read_bytes())
+
+
+def test_an_audit():
+    saved = niceness.load(FIXTURES / "audit-1.json")
+    assert saved.scores["recall"].value == pytest.approx(17 / 36)
+    assert saved.scores["distortion"].value == np.inf
+    assert saved.reduced.scores["neighborhood_hit"].value == pytest.approx(13 / 24)
+    assert saved.rows["continuity"].mean() == pytest.approx(107 / 180)
+    assert saved.shrunk(2).radius.tolist() == [0.5, 1.5, 5]
+    assert "recall" in str(saved)
+
+
+def test_a_comparison_with_rows():
+    saved = niceness.load(FIXTURES / "comparison-1.json")
+    assert saved == unpickled("others")["comparison"]
+    assert saved["pca:2"] == unpickled("audit")
+    assert saved["int4"].rows["recall"].mean() == pytest.approx(29 / 30)
+    assert (saved["int4"].rows["id"][29], saved["int4"].rows["label"][2]) == ("row 29", "c")
+    assert saved["pca:2"].positions.shape == (30, 2)
+
+
+@pytest.mark.parametrize("family", ["native", "faiss", "portable"])
+def test_plans_and_their_codes(family):
+    plan = niceness.load(FIXTURES / f"plan-1-{family}.npz")
+    codes = plan.load_codes(FIXTURES / f"codes-1-{family}.npy")
+    assert (plan.family, plan.certificate["recall"].low) == (family, 0.8)
+    assert_allclose(plan.decode(codes), np.load(FIXTURES / "decoded-1.npz")[family], atol=1e-3)
+    assert np.mean(plan.encode(ROWS) == codes) > 0.9
+    assert_array_equal(plan.search(codes, ROWS, k=1).ravel(), np.arange(20))
+
+
+def test_pickled_plans():
+    plan = unpickled("plan")
+    assert plan == niceness.load(FIXTURES / "plan-1-labelled.npz")
+    assert (plan.certificate["accuracy_loss"].high, plan.certificate.rescore) == (0.2, 20)
+    assert_allclose(plan.decode(OUTPUTS["codes"]), OUTPUTS["plan"], atol=1e-5)
+    assert plan.search(plan.encode(R), ROWS[:2], k=1, vectors=R).tolist() == [[0], [1]]
+    for family, other in unpickled("others")["plans"].items():
+        assert other == niceness.load(FIXTURES / f"plan-1-{family}.npz")
+
+
+@pytest.mark.parametrize("name", ["audit", "plan"])
+def test_a_pickled_result_shows_itself_and_saves_again(name, tmp_path):
+    result = unpickled(name)
+    result.save(tmp_path / "again")
+    result.to_html(tmp_path / "page.html")
+    assert niceness.load(tmp_path / "again") == result == pickle.loads(pickle.dumps(result))
+    assert str(niceness.load(tmp_path / "again")) == str(result)
+
+
+def test_pickled_reducers():
+    reducers = {name: unpickled(name) for name in ("pipeline", "native-reducer")}
+    for name, reducer in (reducers | unpickled("others")["reducers"]).items():
+        # Rounding on another processor may tip a value into the next level.
+        assert np.isclose(reducer.transform(ROWS), OUTPUTS[name], atol=1e-3).mean() > 0.9, name
+        assert clone(reducer).fit_transform(R).shape[1] == OUTPUTS[name].shape[1]
+
+
+def test_all_else_that_could_be_pickled():
+    others = unpickled("others")
+    assert others["profile"].scores["shrunk"].value == 0.558
+    assert others["profile"].shrunk(2).population_band().high[-1] > 0.6
+    assert_allclose(others["learning"].error, [0.56675747, 0.22610162])
+    assert others["scorer"](unpickled("pipeline"), R) == pytest.approx(0.828, abs=0.01)
+    assert isinstance(others["failure"], niceness.TargetNotMet)
+    assert others["failure"].closest.spec == "binary"
+    assert type(others["error"]) is niceness.InputError
+    assert all(function is getattr(niceness, function.__name__) for function in others["functions"])
+    assert others["bound"].value == 0.02
