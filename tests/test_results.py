@@ -88,3 +88,10 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_half()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("kind", [list, lambda ids: np.array(ids, np.uint64)])
+def test_ids_beyond_int64_load_again(kind, tmp_path):
+    ids = [7, 2**63, 2**64 - 1]
+    niceness.audit(np.eye(3), np.eye(3), ids=kind(ids), k=1).save(tmp_path / "a.json")
+    assert niceness.load(tmp_path / "a.json").rows["id"].tolist() == ids

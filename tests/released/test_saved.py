@@ -1,5 +1,6 @@
 """What earlier releases saved. `R`, or its first rows, is what each fixture was made from."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -91,3 +92,47 @@ def test_all_else_that_could_be_pickled():
     assert type(others["error"]) is niceness.InputError
     assert all(function is getattr(niceness, function.__name__) for function in others["functions"])
     assert others["bound"].value == 0.02
+
+
+# The keys of these are names of scores, columns and factors, and not a schema's.
+OPEN_ENDED = ("scores", "undefined", "rows", "row_types", "shrunk", "stretched")
+
+
+def with_later_keys(value, name=""):
+    if isinstance(value, list):
+        return [with_later_keys(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    added = {} if name in OPEN_ENDED else {"later": {"value": [1]}}
+    return {key: with_later_keys(item, key) for key, item in value.items()} | added
+
+
+def test_an_audit_with_keys_from_a_later_release(tmp_path):
+    document = json.loads((FIXTURES / "comparison-1.json").read_text())
+    (tmp_path / "later.json").write_text(json.dumps(with_later_keys(document)))
+    assert niceness.load(tmp_path / "later.json") == niceness.load(FIXTURES / "comparison-1.json")
+
+
+def test_a_plan_with_keys_from_a_later_release(tmp_path):
+    arrays = dict(np.load(FIXTURES / "plan-1-labelled.npz"))
+    text = json.dumps(with_later_keys(json.loads(arrays["niceness_plan"].tobytes())))
+    np.savez(
+        tmp_path / "later.npz", **arrays | {"niceness_plan": np.frombuffer(text.encode(), "u1")}
+    )
+    assert niceness.load(tmp_path / "later.npz") == niceness.load(FIXTURES / "plan-1-labelled.npz")
+
+
+def test_writing_gives_back_every_released_key_and_value(tmp_path):
+    def holds(new, old):
+        if isinstance(old, dict):
+            return all(key in new and holds(new[key], item) for key, item in old.items())
+        if isinstance(old, list):
+            return len(new) == len(old) and all(map(holds, new, old))
+        return new == old
+
+    for name, read in {
+        "comparison-1.json": Path.read_bytes,
+        "plan-1-labelled.npz": lambda path: np.load(path)["niceness_plan"].tobytes(),
+    }.items():
+        niceness.load(FIXTURES / name).save(tmp_path / name)
+        assert holds(json.loads(read(tmp_path / name)), json.loads(read(FIXTURES / name)))

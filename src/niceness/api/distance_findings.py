@@ -15,7 +15,7 @@ from niceness.measures.catalog import SCORES
 from niceness.measures.context import BothDistances
 from niceness.measures.estimates import Estimator
 from niceness.reducers.pca import is_pca
-from niceness.results.audit import Shepard
+from niceness.results.audit_parts import Shepard
 from niceness.results.values import Curve, Estimate
 from niceness.theory.projection import shrunk_bounds
 

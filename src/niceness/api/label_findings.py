@@ -11,7 +11,7 @@ from niceness.measures import lipschitzness
 from niceness.measures.catalog import SCORES
 from niceness.measures.conflicts import confused_pairs
 from niceness.measures.estimates import Estimator
-from niceness.results.audit import Confusion, SpaceAudit
+from niceness.results.audit_parts import Confusion, SpaceAudit
 from niceness.results.values import Curve, Estimate
 from niceness.theory.learning import cover_hart_range
 

@@ -54,6 +54,9 @@ def check_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
             raise InputError(f"{name} has several values in row {row}; pass one per row")
     if all(isinstance(item, int | float | np.number | np.bool_) for item in items):
         numbers = np.array(items)
+        if numbers.dtype.kind == "f" and all(isinstance(i, int | np.integer) for i in items):
+            # NumPy rounds a mixture of small and very large integers to floats.
+            numbers = np.array(items, np.uint64 if numbers.min() >= 0 else object)
         if numbers.dtype.kind in "biuf":
             return numbers
     return np.array([str(item) for item in items])

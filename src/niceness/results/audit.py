@@ -2,46 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from niceness.data.errors import InputError, listing
-from niceness.data.output import PathLike
+from niceness.data.output import PathLike, write_text
+from niceness.results.audit_json import audits_json, read_audit
+from niceness.results.audit_parts import Confusion, Shepard, SpaceAudit
 from niceness.results.display import Reported
 from niceness.results.values import Curve, Estimate, Frozen
 
 SomeCurve = TypeVar("SomeCurve", bound=Curve)
-
-
-@dataclass(frozen=True, eq=False)
-class SpaceAudit(Frozen):
-    """One side of an audit. Its scores and curves need labels, and its curves a distance."""
-
-    metric: str
-    dimensions: int
-    bytes_per_vector: int
-    scores: dict[str, Estimate]
-    pl_conditional: Curve | None
-    pl_unary: Curve | None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Shepard(Frozen):
-    """`counts[i, j]` pairs lay between original edges `i` and `i + 1`, and likewise `j` after."""
-
-    original_edges: np.ndarray
-    reduced_edges: np.ndarray
-    counts: np.ndarray
-
-
-@dataclass(frozen=True)
-class Confusion:
-    """Two labels, and how many rows of either have neighbours that suggest the other."""
-
-    first: str
-    second: str
-    n_rows: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,9 +63,7 @@ class Audit(Frozen, Reported):
 
     def save(self, path: PathLike) -> None:
         """Write everything as JSON, for `niceness.load`."""
-        from niceness.results.audit_json import save_audits
-
-        save_audits([self], path)
+        write_text(path, audits_json([self], with_rows=True))
 
 
 def at_factor(curves: Mapping[float, SomeCurve], factor: float, reason: str | None) -> SomeCurve:
@@ -124,6 +94,9 @@ class Comparison(Mapping[str, Audit], Reported):
 
     def save(self, path: PathLike) -> None:
         """Write everything as JSON, for `niceness.load`."""
-        from niceness.results.audit_json import save_audits
+        write_text(path, audits_json(list(self.values()), with_rows=True, as_comparison=True))
 
-        save_audits(list(self.values()), path, as_comparison=True)
+
+def read_audits(document: dict[str, Any]) -> Audit | Comparison:
+    audits = [Audit(**read_audit(entry)) for entry in document["audits"]]
+    return Comparison(audits) if document["kind"] == "comparison" else audits[0]

@@ -6,6 +6,7 @@ from typing import Any
 
 from niceness.data.output import PathLike
 from niceness.results import audit_json
+from niceness.results.audit import read_audits
 from niceness.results.versions import check_format, opening
 
 
@@ -16,7 +17,7 @@ def load(path: PathLike) -> Any:
         with path.open("rb") as file:
             magic = file.read(2)
         if magic == b"PK":
-            from niceness.results.plan_file import read_plan
+            from niceness.results.plan import read_plan
 
             return read_plan(path)
         if magic == b"\x93N":
@@ -25,4 +26,4 @@ def load(path: PathLike) -> Any:
             return read_codes(path)
         document = json.loads(path.read_bytes())
         check_format(document["format"], audit_json.FORMAT, path)
-        return audit_json.read_audits(document)
+        return read_audits(document)

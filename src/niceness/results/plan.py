@@ -17,6 +17,7 @@ from niceness.reducers.codecs.workload import check_workload
 from niceness.results import codes_file
 from niceness.results.certificate import Candidate, Certificate, certificate_of
 from niceness.results.display import Reported
+from niceness.results.plan_file import read_plan_parts, save_plan
 from niceness.results.values import Frozen
 from niceness.stats.certificates import worst_mean
 
@@ -111,8 +112,6 @@ class Plan(Frozen, Reported):
         return codes_file.read_codes(path, self._codec)
 
     def save(self, path: PathLike) -> None:
-        from niceness.results.plan_file import save_plan
-
         save_plan(self, path)
 
     def _vectors(self, source: Any, name: str) -> np.ndarray:
@@ -136,3 +135,7 @@ class Plan(Frozen, Reported):
 def plan_of(codec: Codec, certificate: Certificate, frontier: tuple[Candidate, ...]) -> Plan:
     sizes = (codec.width, codec.bytes_per_vector, codec.model_bytes)
     return Plan(codec.spec, codec.family, codec.metric, *sizes, certificate, frontier, codec)
+
+
+def read_plan(path: PathLike) -> Plan:
+    return plan_of(*read_plan_parts(path))

@@ -5,9 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from niceness.results.display import Reported
-from niceness.results.strict_json import dumps
+from niceness.results.strict_json import attributes, dumps
 
 FORMAT = 1
+
+_CELL_KEYS = ("set", "classifier", "input", "accuracy", "thesis")
+_CURVES_KEYS = (
+    "set", "dimensions", "pca_dimensions", "radius", "shrunk", "pl_conditional", "pl_unary",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -41,4 +46,11 @@ class Reproduction(Reported):
     notes: tuple[str, ...]
 
     def as_json(self) -> str:
-        return dumps({"format": FORMAT, **vars(self)})
+        return dumps(
+            {
+                "format": FORMAT,
+                "table": [attributes(cell, _CELL_KEYS) for cell in self.table],
+                "curves": [attributes(curves, _CURVES_KEYS) for curves in self.curves],
+                "notes": self.notes,
+            }
+        )
