@@ -153,10 +153,13 @@ def query_distances(X, Q, metric):
     return cdist(Q, X) if metric == "euclidean" else -Q @ X.T
 
 
-def search_recall(X, Q, metric, found):
-    D, k = query_distances(X, Q, metric), found.shape[1]
-    as_near = np.take_along_axis(D, found, axis=1) <= np.sort(D, axis=1)[:, k - 1 : k]
-    return (as_near & (found >= 0)).mean(axis=1)
+def search_recall(X, Q, metric, found, k=None):
+    """Of the first `k` found, each distinct row that is as near as the k-th nearest counts."""
+    k, recalls = k or len(found[0]), []
+    for d, line in zip(query_distances(X, Q, metric), found, strict=True):
+        rows = [int(row) for row in set(line[:k]) if 0 <= row < len(X)]
+        recalls.append(np.sum(d[rows] <= np.sort(d)[k - 1]) / k)
+    return np.array(recalls)
 
 
 def vote_wins(votes, own):

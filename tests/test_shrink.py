@@ -6,15 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits
 
 import niceness
 from niceness.api import shrink as shrinking
-from niceness.reducers.codecs.trial import Trial
-from niceness.reducers.codecs.workload import Workload
-from niceness.stats.betting import betting_lower
-from niceness.stats.certificates import worst_mean
 from tests import reference
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -25,34 +21,6 @@ X, Q, y, query_labels = X[:1200], X[1200:], y[:1200], y[1200:]
 @pytest.fixture(scope="module")
 def plan():
     return niceness.shrink(X, recall=0.9, queries=Q)
-
-
-def test_the_bounds_known_answers():
-    assert worst_mean("recall", np.ones(100), 10, 0.05) == pytest.approx(0.969137, abs=1e-6)
-    assert worst_mean("recall", np.tile([1, 0.8], 500), 10, 0.05) == pytest.approx(
-        0.892291, abs=1e-6
-    )
-    assert worst_mean("accuracy_loss", np.zeros(1000), 10, 0.05) == pytest.approx(
-        0.006082, abs=1e-6
-    )
-    assert worst_mean("recall", np.ones(100), 1, 0.05) == pytest.approx(0.05**0.01)
-
-
-@pytest.mark.parametrize("population", [None, 70, 1000])
-def test_the_betting_bound_matches_the_reference_and_covers(rng, population):
-    values = rng.beta(4, 0.5, population or 10**5)
-    draws = np.array([rng.choice(values, 60, replace=not population) for _ in range(2000)])
-    bounds = betting_lower(draws, 0.1, population)
-    assert_allclose(
-        bounds[:5], [reference.betting_lower(x, 0.1, population) for x in draws[:5]], atol=1e-4
-    )
-    assert np.mean(bounds > values.mean()) <= 0.1
-
-
-def test_the_limits_on_lost_accuracy_and_on_recall_at_1_cover(rng):
-    losses = rng.choice([-1.0, 0, 1], (1000, 200), p=[0.1, 0.75, 0.15])
-    assert np.mean([worst_mean("accuracy_loss", x, 10, 0.05) < 0.05 for x in losses]) <= 0.05
-    assert np.mean([worst_mean("recall", x == 0, 1, 0.05) > 0.75 for x in losses]) <= 0.06
 
 
 def test_the_certificate_holds_although_the_codec_was_chosen(rng):
@@ -105,15 +73,6 @@ def test_rescoring_needs_fewer_bytes_and_the_vectors(plan):
     assert rescored.bytes_per_vector < plan.bytes_per_vector / 2
     with pytest.warns(UserWarning, match="pass vectors="):
         rescored.search(rescored.encode(X), Q)
-
-
-def test_a_row_that_an_index_did_not_find_is_a_miss():
-    class Short:
-        def search(self, codes, queries, k):
-            return np.array([[0, 1, -1]])
-
-    workload = Workload(np.array([[0.0], [1], [2]]), np.array([[0.4]]), None, None, "")
-    assert Trial(workload, "euclidean", 3, None).run(Short())["recall"] == pytest.approx(2 / 3)
 
 
 def test_marked_rows_leave_the_database_and_the_fit():

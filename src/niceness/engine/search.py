@@ -1,10 +1,15 @@
 """Exact search of a database by queries that are not among its rows."""
 
+from typing import Any
+
 import numpy as np
 
 from niceness.data.blocks import Rows, spans
+from niceness.data.errors import InputError
+from niceness.data.vectors import check_vectors
 from niceness.engine.closest import best_first, least
 from niceness.engine.dense import DenseSpace
+from niceness.engine.metrics import refuse_zero_rows
 from niceness.engine.neighbors import shortlist_width
 from niceness.engine.progress import announce, muted
 from niceness.engine.shortlist import Among, Shortlist
@@ -13,6 +18,8 @@ from niceness.engine.tiles import Runner
 # The engine sees the queries and this much of the database as one space.
 CHUNK_VALUES = 2**24
 MOST_QUERIES = 2048
+# Codecs and indexes work in float32, where the squares of larger values would overflow.
+LARGEST_SEARCHED = 1e15
 
 Best = tuple[np.ndarray, np.ndarray]  # rows and their keys, a line per query
 
@@ -70,3 +77,15 @@ def _nearest_in(chunk: np.ndarray, queries: np.ndarray, metric: str, k: int) -> 
     candidates = runner.sweep([shortlist], asking, "Searching")[shortlist]
     members, keys = least(runner, shortlist, candidates, asking, count)
     return members.astype(np.int64) - len(queries), keys * space.unit**2
+
+
+def check_searchable(source: Any, name: str, metric: str, width: int | None = None) -> np.ndarray:
+    vectors = check_vectors(source, name, LARGEST_SEARCHED)
+    if width not in (None, vectors.shape[1]):
+        raise InputError(
+            f"{name} has {vectors.shape[1]:,} columns, but this search is for {width:,}; "
+            "pass vectors of the same kind"
+        )
+    if metric == "cosine":
+        refuse_zero_rows(vectors, name)
+    return vectors

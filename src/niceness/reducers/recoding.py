@@ -6,8 +6,8 @@ import numpy as np
 
 from niceness.data.arguments import seed_from
 from niceness.data.errors import InputError
+from niceness.engine.search import check_searchable
 from niceness.reducers.base import Reducer
-from niceness.reducers.codecs.base import check_codable
 from niceness.reducers.codecs.families import fit_codec
 from niceness.reducers.codecs.training import Training
 
@@ -36,7 +36,7 @@ class Recoding(Reducer):
         return vectors.shape[1]
 
     def _inspect(self, vectors: np.ndarray) -> None:
-        check_codable(vectors, f"the input of {self.spec}", self.metric)
+        check_searchable(vectors, f"the input of {self.spec}", self.metric)
 
     def _reduce(self, block: np.ndarray) -> np.ndarray:
         codes, _ = self.codec_.encode_block(np.ascontiguousarray(block))

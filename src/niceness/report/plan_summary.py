@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from niceness.certifying.goal import Goal
+from niceness.certifying.targets.catalog import TARGETS
 from niceness.report.summary import Summary, Table, counted, number, percent
 from niceness.results.certificate import Candidate, Certificate
 from niceness.results.plan import Plan
-from niceness.stats.certificates import Goal
 
 BASELINE_NAMES = ("float32", "95% of variance")
 USES = {
@@ -62,8 +63,8 @@ def frontier_table(frontier: Sequence[Candidate], chosen: str | None) -> Table:
 
 
 def shortfall(goal: Goal, closest: Candidate) -> str:
-    wanted = " and ".join(f"{name} {target:g}" for name, target in goal.targets.items())
-    found = " and ".join(f"{name} {number(closest.scores[name])}" for name in goal.targets)
+    wanted = " and ".join(f"{name} {target:g}" for name, target in goal.limits.items())
+    found = " and ".join(f"{name} {number(closest.scores[name])}" for name in goal.limits)
     return (
         f"no codec could be certified for {wanted}. The closest, {closest.spec} at "
         f"{counted(closest.bytes_per_vector, 'byte')}, measured {found} on "
@@ -77,14 +78,12 @@ def megabytes(count: int) -> str:
 
 
 def _claims(certificate: Certificate) -> Iterator[str]:
-    recall, loss = certificate["recall"], certificate.get("accuracy_loss")
-    k, certain, measured = certificate.k, [], [f"recall {number(recall.value)}"]
-    if recall.low > 0:
-        certain.append(f"recall@{k} is at least {_rounded(recall.low, -1)}")
-    if loss:
-        measured.append(f"accuracy loss {number(loss.value)}")
-        if loss.high < 1:
-            certain.append(f"{k}-NN accuracy falls by at most {_rounded(loss.high, 1)}")
+    measured = [f"{n.replace('_', ' ')} {number(s.value)}" for n, s in certificate.items()]
+    certain = [
+        f"{target.claim.format(k=certificate.k)} {_rounded(limit, -target.direction)}"
+        for name, target in TARGETS.items()
+        if name in certificate and (limit := target.certain(certificate[name])) is not None
+    ]
     rescoring = f", once the best {certificate.rescore} are rescored with the full vectors"
     yield (
         f"With {100 * certificate.confidence_level:g}% confidence, "

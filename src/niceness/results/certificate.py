@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from niceness.certifying.doubts import doubts_about
+from niceness.certifying.grader import Outcomes
+from niceness.certifying.targets.catalog import TARGETS
+from niceness.certifying.truth import Truth
 from niceness.data.errors import InputError
-from niceness.reducers.codecs.trial import Outcomes, Trial
 from niceness.results.display import Displayed
 from niceness.results.values import Estimate, Frozen
 
@@ -44,24 +47,26 @@ class Certificate(Frozen, Displayed, Mapping[str, Estimate]):
 
 
 def certificate_of(
-    trial: Trial, outcomes: Outcomes, limits: dict[str, float], confidence_level: float
+    truth: Truth,
+    outcomes: Outcomes,
+    limits: dict[str, float],
+    confidence_level: float,
+    rescore: int | None = None,
 ) -> Certificate:
-    """A score without a limit gets the widest interval there is."""
-    recalls, scores = outcomes["recall"], {}
-    scores["recall"] = Estimate(float(recalls.mean()), limits.get("recall", 0.0), 1.0)
-    if (losses := outcomes.get("accuracy_loss")) is not None:
-        most = limits.get("accuracy_loss", 1.0)
-        scores["accuracy_loss"] = Estimate(float(losses.mean()), -1.0, most)
+    recalls = outcomes["recall"]
     return Certificate(
-        scores,
+        {
+            name: TARGETS[name].estimate(values, limits.get(name))
+            for name, values in outcomes.items()
+        },
         confidence_level,
         len(recalls),
-        trial.workload.database.shape[0],
-        trial.k,
-        trial.rescore,
-        trial.workload.covers,
+        truth.workload.database.shape[0],
+        truth.k,
+        rescore,
+        truth.workload.covers,
         float(np.sort(recalls)[: math.ceil(WORST_SHARE * len(recalls))].mean()),
-        tuple(trial.doubts()),
+        tuple(doubts_about(truth)),
     )
 
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from niceness.certifying.targets.catalog import TARGETS
 from niceness.results.certificate import Certificate
 from niceness.results.strict_json import attributes, entries, read_scores, write_scores
 
-_SCORE_KEYS = ("recall", "accuracy_loss")
 _TERM_KEYS = (
     "confidence_level", "n_queries", "database_rows", "k", "rescore", "covers", "worst_recall",
 )  # fmt: skip
@@ -16,5 +16,5 @@ def write_certificate(certificate: Certificate) -> dict[str, Any]:
 
 
 def read_certificate(entry: dict[str, Any]) -> Certificate:
-    scores = read_scores({name: entry[name] for name in _SCORE_KEYS if name in entry})
+    scores = read_scores({name: entry[name] for name in TARGETS if name in entry})
     return Certificate(scores, **entries(entry, _TERM_KEYS), notes=tuple(entry["notes"]))

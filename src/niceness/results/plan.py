@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from niceness.certifying.grader import grade
+from niceness.certifying.targets.catalog import TARGETS
+from niceness.certifying.truth import Truth
+from niceness.certifying.workload import check_workload
 from niceness.data.arguments import number_between, whole_number
 from niceness.data.errors import InputError
 from niceness.data.output import PathLike
 from niceness.data.vectors import as_matrix, check_same_rows
-from niceness.engine.search import rescored
-from niceness.reducers.codecs.base import Checked, Codec, check_codable
-from niceness.reducers.codecs.trial import Trial
-from niceness.reducers.codecs.workload import check_workload
+from niceness.engine.search import check_searchable, rescored
+from niceness.reducers.codecs.base import Checked, Codec
+from niceness.reducers.codecs.searcher import CodecSearcher
 from niceness.results import codes_file
 from niceness.results.certificate import Candidate, Certificate, certificate_of
 from niceness.results.display import Reported
 from niceness.results.plan_file import read_plan_parts, save_plan
 from niceness.results.values import Frozen
-from niceness.stats.certificates import worst_mean
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,10 +88,10 @@ class Plan(Frozen, Reported):
         level = old.confidence_level if confidence_level is None else confidence_level
         delta = 1 - number_between(level, "confidence_level", 0, 1)
         workload = check_workload(vectors, queries, labels, query_labels, self.metric, seed=0)
-        trial = Trial(workload, self.metric, old.k, old.rescore)
-        outcomes = trial.run(self._codec)
-        limits = {n: worst_mean(n, v, old.k, delta / len(outcomes)) for n, v in outcomes.items()}
-        return certificate_of(trial, outcomes, limits, level)
+        truth = Truth(workload, old.k)
+        outcomes = grade(CodecSearcher(self._codec, workload.database, old.rescore), truth)
+        limits = {n: TARGETS[n].limit(v, old.k, delta / len(outcomes)) for n, v in outcomes.items()}
+        return certificate_of(truth, outcomes, limits, level, old.rescore)
 
     def stored_values(self, codes: Any) -> np.ndarray:
         """A portable plan's codes as a store takes them: float32, float16, int8 or packed bits."""
@@ -115,7 +117,7 @@ class Plan(Frozen, Reported):
         save_plan(self, path)
 
     def _vectors(self, source: Any, name: str) -> np.ndarray:
-        return check_codable(source, name, self.metric, self.dimensions)
+        return check_searchable(source, name, self.metric, self.dimensions)
 
     def _codes(self, source: Any) -> np.ndarray:
         codes = as_matrix(source, "codes")

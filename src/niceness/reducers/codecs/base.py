@@ -10,13 +10,10 @@ import numpy as np
 
 from niceness.data.blocks import Rows, spans
 from niceness.data.errors import InputError
-from niceness.data.vectors import check_vectors
 from niceness.engine.dense import inverse_lengths
 from niceness.engine.executor import Executor, Threads
-from niceness.engine.metrics import refuse_zero_rows
+from niceness.engine.search import check_searchable
 
-# Codecs work in float32, where the squares of larger values would overflow.
-LARGEST_VALUE = 1e15
 BLOCK_VALUES = 2**19
 
 
@@ -120,22 +117,10 @@ class Checked:
 
     def __getitem__(self, rows: Any) -> np.ndarray:
         try:
-            return check_codable(self.vectors[rows], "vectors", self.metric, self.width)
+            return check_searchable(self.vectors[rows], "vectors", self.metric, self.width)
         except InputError:
-            check_codable(self.vectors, "vectors", self.metric, self.width)  # for the real row
+            check_searchable(self.vectors, "vectors", self.metric, self.width)  # for the real row
             raise
-
-
-def check_codable(source: Any, name: str, metric: str, width: int | None = None) -> np.ndarray:
-    vectors = check_vectors(source, name, LARGEST_VALUE)
-    if width not in (None, vectors.shape[1]):
-        raise InputError(
-            f"{name} has {vectors.shape[1]:,} columns, but the codec is for {width:,}; "
-            "pass vectors of the same kind"
-        )
-    if metric == "cosine":
-        refuse_zero_rows(vectors, name)
-    return vectors
 
 
 def fingerprint(spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> str:

@@ -4,6 +4,7 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
+from niceness.certifying.targets.catalog import TARGETS
 from niceness.report.figures.canvas import COLORS, GREY, Chart, in_bytes
 from niceness.results.plan import Plan
 
@@ -19,27 +20,23 @@ def _frontier(score: str, axes: Axes, plan: Plan) -> None:
         axes.plot(*zip(*points, strict=True), "o", ms=4, color=colors.get(name), label=name)
     found = plan.certificate[score]
     axes.plot(plan.bytes_per_vector, found.value, "*", ms=12, color="black", label="certified")
-    if 0 < (target := found.low if score == "recall" else found.high) < 1:
-        axes.axhline(target, color=GREY, linestyle="--", linewidth=1)
+    target = TARGETS[score]
+    if (limit := target.certain(found)) is not None:
+        axes.axhline(limit, color=GREY, linestyle="--", linewidth=1)
     in_bytes(axes)
-    axes.set_ylabel(f"recall@{plan.certificate.k}" if score == "recall" else "accuracy lost")
+    axes.set_ylabel(target.label.format(k=plan.certificate.k))
 
 
-FRONTIERS = {
-    "recall": Chart(
-        "Size against recall",
-        "Each dot is a codec tried on the pilot queries, and the dashed line is the target. Higher "
-        "and further left is better. The star is the certified codec, measured on the other "
-        "queries.",
-        partial(_frontier, "recall"),
-    ),
-    "accuracy_loss": Chart(
-        "Size against lost accuracy",
-        "The same codecs by the k-NN accuracy that they lost; lower is better. A few queries "
-        "decide "
-        "this, so the dots scatter and the certified codec is larger than the first that looks "
-        "good.",
-        partial(_frontier, "accuracy_loss"),
-        lambda plan: "accuracy_loss" in plan.certificate,
-    ),
-}
+def _chart(score: str) -> Chart:
+    better = "Higher" if TARGETS[score].direction > 0 else "Lower"
+    return Chart(
+        f"Size against {score.replace('_', ' ')}",
+        f"Each dot is a codec tried on the pilot's few queries, and the dashed line is the target. "
+        f"{better} and further left is better. The star is the certified codec, measured on the "
+        "other queries; the more the dots scatter, the further right it must lie.",
+        partial(_frontier, score),
+        lambda plan: score in plan.certificate,
+    )
+
+
+FRONTIERS = {score: _chart(score) for score in TARGETS}

@@ -8,16 +8,17 @@ import numpy as np
 from niceness.data.blocks import Rows, Selection
 from niceness.data.errors import InputError
 from niceness.data.labels import check_column, check_labels
-from niceness.reducers.codecs.base import check_codable
+from niceness.engine.search import check_searchable
 
 
 @dataclass(frozen=True)
 class Workload:
     database: Rows
     queries: np.ndarray  # in random order
-    labels: np.ndarray | None
-    query_labels: np.ndarray | None
+    metric: str
     covers: str
+    labels: np.ndarray | None = None
+    query_labels: np.ndarray | None = None
 
     def asking(self, lines: slice | np.ndarray) -> "Workload":
         labels = None if self.query_labels is None else self.query_labels[lines]
@@ -40,12 +41,14 @@ def check_workload(
             raise InputError("queries that are rows of vectors have labels; leave query_labels out")
         asking, kept = np.flatnonzero(mask), np.flatnonzero(~mask)
         both: tuple[Any, Any] = (codes.codes[kept], codes.codes[asking]) if codes else (None, None)
-        found = Workload(Selection(vectors, kept), vectors[asking], *both, "the marked rows")
+        found = Workload(
+            Selection(vectors, kept), vectors[asking], metric, "the marked rows", *both
+        )
     else:
-        queries = check_codable(queries, "queries", metric, vectors.shape[1])
+        queries = check_searchable(queries, "queries", metric, vectors.shape[1])
         asked = _coded(query_labels, codes.names, len(queries)) if codes else None
         found = Workload(
-            vectors, queries, codes.codes if codes else None, asked, "the given queries"
+            vectors, queries, metric, "the given queries", codes.codes if codes else None, asked
         )
     # The bounds need a random order, and files are often sorted.
     return found.asking(np.random.default_rng(seed).permutation(len(found.queries)))

@@ -1,0 +1,49 @@
+"""Certifying the cheapest of many searchers without dividing the confidence among them.
+
+Each rung is tested at the full `delta`, and the descent ends at the first failure. Any wrong answer
+needs the first rung that truly misses the goal to pass its test, which has a chance of at most
+`delta`, however many were tried and whether or not quality falls with cost. That holds only if the
+rungs were fixed without these queries.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from niceness.certifying.goal import Goal
+from niceness.certifying.grader import Outcomes, grade
+from niceness.certifying.searcher import Searcher
+from niceness.certifying.truth import Truth
+from niceness.engine.progress import announced_as
+
+SomeSearcher = TypeVar("SomeSearcher", bound=Searcher)
+
+
+@dataclass(frozen=True)
+class Rung(Generic[SomeSearcher]):
+    searcher: SomeSearcher
+    outcomes: Outcomes
+    passed: bool
+
+
+def descend(
+    ladder: Iterable[SomeSearcher], truth: Truth, goal: Goal
+) -> Iterator[Rung[SomeSearcher]]:
+    """Every rung that was tested. The last that passed is certified to meet the goal."""
+    for searcher in ladder:
+        with announced_as(f"Certifying {searcher.name}"):
+            outcomes = grade(searcher, truth)
+        yield (rung := Rung(searcher, outcomes, goal.slack(outcomes) >= 0))
+        if not rung.passed:
+            return
+
+
+def rung_costs(costs: Sequence[int], chosen: int, goal: Goal, descent: float) -> list[int]:
+    """Of ascending `costs`: a few above the pilot's choice, then each `descent` of the last."""
+    places = {min(len(costs) - 1, bisect_left(costs, chosen * factor)) for factor in goal.headroom}
+    rungs = [costs[place] for place in sorted(places, reverse=True)]
+    for cost in reversed(costs):
+        if cost <= rungs[-1] * descent:
+            rungs.append(cost)
+    return rungs

@@ -1,0 +1,53 @@
+"""The few queries that make every choice, so that the others can certify it."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from niceness.certifying.goal import Goal
+from niceness.certifying.workload import Workload
+from niceness.data.errors import InputError
+
+HELD_OUT, HELD_OUT_SHARE = 2000, 0.2
+LEAST_PILOT, MOST_PILOT, PILOT_SHARE = 10, 500, 0.2
+# The pilot places the least cost that passes to within this factor.
+RESOLUTION = 1.03
+
+
+def held_out_mask(n_rows: int, goal: Goal, seed: int) -> np.ndarray:
+    """Rows to serve as queries, for want of real ones."""
+    needed = goal.queries_needed + LEAST_PILOT
+    usual = min(HELD_OUT, int(HELD_OUT_SHARE * n_rows))
+    if (count := min(n_rows // 2, max(usual, 4 * needed))) < needed:
+        raise _too_few(f"vectors has {n_rows:,} rows, of which half can be held out", goal)
+    return np.random.default_rng(seed).permutation(n_rows) < count
+
+
+def split_queries(workload: Workload, goal: Goal) -> tuple[Workload, Workload]:
+    """The pilot's share, and the rest."""
+    count, least = len(workload.queries), goal.queries_needed
+    if count < least + LEAST_PILOT:
+        raise _too_few(f"there are {count:,}", goal)
+    size = max(LEAST_PILOT, min(MOST_PILOT, int(PILOT_SHARE * count), count - 2 * least))
+    return workload.asking(slice(size)), workload.asking(slice(size, None))
+
+
+def least_passing(costs: Sequence[int], passes: Callable[[int], bool]) -> int:
+    """Of ascending `costs`, the last of which is known to pass."""
+    failing, passing = -1, len(costs) - 1
+    while passing - failing > 1 and (failing < 0 or costs[passing] > RESOLUTION * costs[failing]):
+        # Until one fails, halve: the answer is seldom near the least cost.
+        aim = (costs[failing] * costs[passing]) ** 0.5 if failing >= 0 else costs[passing] / 2
+        middle = min(passing - 1, bisect_left(costs, aim, lo=failing + 1))
+        failing, passing = (failing, middle) if passes(costs[middle]) else (middle, passing)
+    return costs[passing]
+
+
+def _too_few(found: str, goal: Goal) -> InputError:
+    kind = "labelled queries" if "accuracy_loss" in goal.limits else "queries"
+    return InputError(
+        f"certifying that needs at least {goal.queries_needed + LEAST_PILOT:,} {kind}, and several "
+        f"times as many for a cheap answer, but {found}; add queries, or relax the target or the "
+        "confidence level"
+    )

@@ -1,0 +1,41 @@
+"""The exact answer to a workload."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from niceness.certifying.workload import Workload
+from niceness.data.errors import InputError
+from niceness.engine.search import keys_to_rows, nearest_rows
+from niceness.engine.space import tie_end
+
+
+@dataclass(frozen=True)
+class Truth:
+    workload: Workload
+    k: int
+
+    def __post_init__(self) -> None:
+        if self.k > (n_rows := self.workload.database.shape[0]):
+            raise InputError(f"k={self.k} exceeds the database's {n_rows:,} rows; lower it")
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Each query's `k` nearest, nearest first."""
+        asked = self.workload
+        return nearest_rows(asked.database, asked.queries, asked.metric, self.k)
+
+    def includes(self, found: np.ndarray) -> np.ndarray:
+        """Which of `found` are among the nearest. A row that ties with the k-th is."""
+        lines = np.arange(len(found))[:, None] << 32
+        listed = np.isin(lines + found, lines + self.rows)
+        return listed | (self._keys(np.where(listed, -1, found)) <= tie_end(self._last_keys))
+
+    @cached_property
+    def _last_keys(self) -> np.ndarray:
+        return self._keys(self.rows[:, -1:])
+
+    def _keys(self, members: np.ndarray) -> np.ndarray:
+        asked = self.workload
+        return keys_to_rows(asked.database, asked.queries, asked.metric, members)
