@@ -16,7 +16,7 @@ from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
 import niceness
-from niceness.data.thesis_sets import load_splits
+from niceness.thesis.sets import load_splits
 
 DATA = Path(os.environ.get("NICENESS_DATA", "../shared/data"))
 

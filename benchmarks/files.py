@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 import niceness
 from benchmarks import common
 from benchmarks.common import medians, show
-from niceness.data.files import Source
 from niceness.data.vectors import check_vectors
+from niceness.formats.source import Source
 
 
 def read(path):

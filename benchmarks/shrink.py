@@ -9,7 +9,7 @@ import numpy as np
 import niceness
 from benchmarks import common
 from benchmarks.common import medians, show
-from niceness.reducers.codecs.faiss_index import train_quietly
+from niceness.codecs.faiss_index import train_quietly
 
 SETS = {"banking77": ("cosine", 76), "mnist": ("euclidean", 108), "har": ("euclidean", 90)}
 N_QUERIES = 2000

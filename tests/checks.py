@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from niceness.api.audit import run_audits
-from niceness.api.options import check_options
+from niceness.auditing.options import check_options
+from niceness.auditing.run import run_audits
 from niceness.engine.executor import Threads
 from niceness.engine.tiles import Runner
 from tests import reference

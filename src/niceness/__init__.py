@@ -1,28 +1,38 @@
 """Measure what shrinking vectors costs. The names in `__all__` are the public interface."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from niceness.base.former_paths import FormerPaths
+
 if TYPE_CHECKING:
     from niceness import theory
-    from niceness.api.audit import audit, compare
-    from niceness.api.learning import learning_curve
-    from niceness.api.profile import pair_profile
-    from niceness.api.scoring import scorer, trustworthiness
-    from niceness.api.shrink import shrink
-    from niceness.data.errors import InputError
+    from niceness.auditing.profile import pair_profile
+    from niceness.auditing.profile_result import PairProfile
+    from niceness.auditing.result import Audit, Comparison
+    from niceness.auditing.run import audit, compare
+    from niceness.auditing.scoring import scorer, trustworthiness
+    from niceness.base.errors import InputError
+    from niceness.base.values import Curve, Estimate
+    from niceness.certifying.certificate import Certificate
+    from niceness.checking.learning import LearningCurve, learning_curve
+    from niceness.loading import load
     from niceness.reducers.specs import reducer
-    from niceness.results.audit import Audit
-    from niceness.results.certificate import TargetNotMet
-    from niceness.results.loading import load
-    from niceness.results.plan import Plan
-    from niceness.results.values import Curve, Estimate
+    from niceness.shrinking.frontier import Candidate, TargetNotMet
+    from niceness.shrinking.plan import Plan
+    from niceness.shrinking.run import shrink
 
 __all__ = [
     "Audit",
+    "Candidate",
+    "Certificate",
+    "Comparison",
     "Curve",
     "Estimate",
     "InputError",
+    "LearningCurve",
+    "PairProfile",
     "Plan",
     "TargetNotMet",
     "audit",
@@ -39,22 +49,29 @@ __all__ = [
 
 # Each is imported on first use, so that `niceness --help` need not wait for NumPy and Numba.
 _HOMES = {
-    "Audit": "results.audit",
-    "Curve": "results.values",
-    "Estimate": "results.values",
-    "InputError": "data.errors",
-    "Plan": "results.plan",
-    "TargetNotMet": "results.certificate",
-    "audit": "api.audit",
-    "compare": "api.audit",
-    "learning_curve": "api.learning",
-    "load": "results.loading",
-    "pair_profile": "api.profile",
+    "Audit": "auditing.result",
+    "Candidate": "shrinking.frontier",
+    "Certificate": "certifying.certificate",
+    "Comparison": "auditing.result",
+    "Curve": "base.values",
+    "Estimate": "base.values",
+    "InputError": "base.errors",
+    "LearningCurve": "checking.learning",
+    "PairProfile": "auditing.profile_result",
+    "Plan": "shrinking.plan",
+    "TargetNotMet": "shrinking.frontier",
+    "audit": "auditing.run",
+    "compare": "auditing.run",
+    "learning_curve": "checking.learning",
+    "load": "loading",
+    "pair_profile": "auditing.profile",
     "reducer": "reducers.specs",
-    "scorer": "api.scoring",
-    "shrink": "api.shrink",
-    "trustworthiness": "api.scoring",
+    "scorer": "auditing.scoring",
+    "shrink": "shrinking.run",
+    "trustworthiness": "auditing.scoring",
 }
+
+sys.meta_path.append(FormerPaths())
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.errors import InputError
+from niceness.base.errors import InputError
 
 MISSING = -1
 

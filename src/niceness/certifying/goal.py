@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from niceness.base.arguments import number_between, whole_number
+from niceness.base.errors import InputError
 from niceness.certifying.grader import Outcomes
 from niceness.certifying.targets.catalog import TARGETS
-from niceness.data.arguments import number_between, whole_number
-from niceness.data.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from niceness.base.progress import announced_as
 from niceness.certifying.goal import Goal
 from niceness.certifying.grader import Outcomes, grade
 from niceness.certifying.searcher import Searcher
 from niceness.certifying.truth import Truth
-from niceness.engine.progress import announced_as
 
 SomeSearcher = TypeVar("SomeSearcher", bound=Searcher)
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from niceness.base.errors import InputError
 from niceness.certifying.goal import Goal
 from niceness.certifying.workload import Workload
-from niceness.data.errors import InputError
 
 HELD_OUT, HELD_OUT_SHARE = 2000, 0.2
 LEAST_PILOT, MOST_PILOT, PILOT_SHARE = 10, 500, 0.2

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from niceness.base.errors import InputError
 from niceness.certifying.workload import Workload
-from niceness.data.errors import InputError
 from niceness.engine.search import keys_to_rows, nearest_rows
 from niceness.engine.space import tie_end
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from niceness.base.errors import InputError
 from niceness.data.blocks import Rows, Selection
-from niceness.data.errors import InputError
 from niceness.data.labels import check_column, check_labels
 from niceness.engine.search import check_searchable
 

@@ -1,1 +1,1 @@
-"""Flags in, `api` and `report` out. Heavy imports wait until a command runs."""
+"""Flags in, results and reports out. Heavy imports wait until a command runs."""

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
+from niceness.base.errors import InputError
 from niceness.cli import flags
-from niceness.data.errors import InputError
 
 DEMO_SPECS = ("pca:0.98", "pca:16", "pca:2", "int4")
 
@@ -69,8 +69,8 @@ def audit(
     html: flags.Html = None,
 ) -> None:
     """Measure what reductions do to neighbours, distances and labels."""
-    from niceness.api.audit import run_audits
-    from niceness.api.options import FACTORS, check_options
+    from niceness.auditing.options import FACTORS, check_options
+    from niceness.auditing.run import run_audits
     from niceness.cli.reading import Inputs
     from niceness.cli.requirements import parse_requirement
     from niceness.cli.writing import check_outputs
@@ -120,7 +120,7 @@ def demo(json: flags.Json = None, html: flags.Html = None) -> None:
     """Audit a few reductions of scikit-learn's handwritten digits."""
     from sklearn.datasets import load_digits
 
-    from niceness.api.audit import compare
+    from niceness.auditing.run import compare
     from niceness.cli.writing import check_outputs
 
     check_outputs([json, html], [])
@@ -130,9 +130,9 @@ def demo(json: flags.Json = None, html: flags.Html = None) -> None:
 
 
 def _report(audits: list[Any], json: str | None, html: str | None) -> None:
+    from niceness.auditing.result import Comparison
+    from niceness.auditing.saved import audits_json
     from niceness.cli.writing import report
-    from niceness.results.audit import Comparison
-    from niceness.results.audit_json import audits_json
 
     report(Comparison(audits), json, html, lambda: audits_json(audits, with_rows=False))
 

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
+from niceness.base.errors import InputError, printable
 from niceness.cli.audit import audit, demo
 from niceness.cli.reproduce import reproduce
 from niceness.cli.shrink import apply, shrink
-from niceness.data.errors import InputError, printable
 
 BAD_INPUT, INTERRUPTED = 2, 130
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from niceness.base.errors import InputError, listing, printable
 from niceness.data.blocks import Selection, map_blocks
-from niceness.data.errors import InputError, listing, printable
-from niceness.data.files import Source, names_a_file
 from niceness.data.ids import row_order
 from niceness.data.labels import check_column
 from niceness.data.sparse import is_sparse
+from niceness.formats.source import Source, names_a_file
 
 
 class Inputs:

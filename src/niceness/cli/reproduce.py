@@ -27,10 +27,10 @@ def reproduce(
     html: flags.Html = None,
 ) -> None:
     """Run the thesis' experiments and show the results beside its own."""
-    from niceness.api.reproduce import reproduce as run
     from niceness.cli.writing import check_outputs, report
     from niceness.report.figures.canvas import save_png
     from niceness.report.figures.thesis import FIGURES
+    from niceness.thesis.run import reproduce as run
 
     check_outputs([json, html], [])
     pictures = {}

@@ -4,10 +4,10 @@ import operator
 import re
 from dataclasses import dataclass
 
-from niceness.data.arguments import one_of
-from niceness.data.errors import InputError
+from niceness.auditing.result import Audit
+from niceness.base.arguments import one_of
+from niceness.base.errors import InputError
 from niceness.measures.catalog import SCORES
-from niceness.results.audit import Audit
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _FORM = re.compile(r"\s*([\w.]+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from niceness.base.errors import InputError, printable
 from niceness.cli import flags
-from niceness.data.errors import InputError, printable
 
 
 def shrink(
@@ -47,13 +47,13 @@ def shrink(
     html: flags.Html = None,
 ) -> None:
     """Find the fewest bytes per vector that keep recall or accuracy, with a certificate."""
-    from niceness.api.shrink import shrink as run
     from niceness.cli.reading import Inputs, query_column
     from niceness.cli.writing import check_outputs, report
     from niceness.report.plan_summary import frontier_table
     from niceness.report.terminal import table_text
-    from niceness.results.certificate import TargetNotMet
-    from niceness.results.plan_file import plan_json
+    from niceness.shrinking.frontier import TargetNotMet
+    from niceness.shrinking.plan_file import plan_json
+    from niceness.shrinking.run import shrink as run
 
     inputs = Inputs(data, [labels, query_column(queries)], id_column)
     label_values = inputs.column(labels)
@@ -99,12 +99,12 @@ def apply(
     """Encode vectors with a plan."""
     from pathlib import Path
 
+    from niceness.base.progress_bar import showing_progress
     from niceness.cli.reading import Inputs
     from niceness.cli.writing import check_outputs
-    from niceness.data.files import FORMATS
-    from niceness.report.progress import showing_progress
-    from niceness.results.loading import load
-    from niceness.results.plan import Plan
+    from niceness.formats.source import FORMATS
+    from niceness.loading import load
+    from niceness.shrinking.plan import Plan
 
     if Path(output).suffix.lower() in FORMATS.keys() - {".npy"}:
         raise InputError(f"codes are written in NumPy's .npy format, not as {output}; rename it")

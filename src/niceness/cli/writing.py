@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from niceness.data.errors import InputError, printable
-from niceness.data.output import check_destination, write_text
+from niceness.base.errors import InputError, printable
+from niceness.base.output import check_destination, write_text
 from niceness.report.terminal import plain_text
 
 

@@ -1,1 +1,1 @@
-"""Files and users' objects in, checked vectors and labels out."""
+"""Users' objects in, checked vectors, labels and ids out."""

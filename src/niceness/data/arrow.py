@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from niceness.base.errors import InputError
 from niceness.data.blocks import map_blocks
-from niceness.data.errors import InputError
 from niceness.data.memory import allocate
 
 

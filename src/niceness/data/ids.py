@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from niceness.data.errors import InputError
+from niceness.base.errors import InputError
 
 
 def row_order(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.errors import InputError
+from niceness.base.errors import InputError
 from niceness.data.tensors import without_tensors
 from niceness.data.vectors import check_same_rows
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.errors import InputError
+from niceness.base.errors import InputError
 
 # A larger matrix goes to a temporary file. The second limit is for one made from a file.
 MOST_IN_MEMORY, MOST_FROM_DISK = 2**29, 2**24

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.errors import InputError
+from niceness.base.errors import InputError
 
 
 def is_sparse(source: Any) -> bool:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from niceness.base.errors import InputError, first_line
 from niceness.data.blocks import map_blocks, row_spans
-from niceness.data.errors import InputError, first_line
 from niceness.data.sparse import check_sparse, is_sparse
 from niceness.data.tensors import without_tensors
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from niceness.base.jit import kernel
 from niceness.engine.space import Space
 from niceness.engine.tiles import Tile
-from niceness.jit import kernel
 
 # A key goes to float64 when its likely error is above this share of it.
 CLOSE_PAIR_ERROR = 1e-5

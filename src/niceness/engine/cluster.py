@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.errors import InputError, first_line, import_extra
+from niceness.base.errors import InputError, first_line, import_extra
+from niceness.base.progress import announce
 from niceness.data.memory import mapping_of
 from niceness.engine.executor import Executor, Work, blas
-from niceness.engine.progress import announce
 from niceness.engine.tiles import Runner
 
 # Every task returns totals for all queries, so tasks are few; but a lost one is redone whole.

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from niceness.base.jit import summing_kernel
 from niceness.data.blocks import map_blocks
 from niceness.engine.space import Block, Estimates, Space, Spread
-from niceness.jit import summing_kernel
 
 ROUNDING = 2.0**-24
 # The key of two parallel rows, once normalised, is no more than this, and counts as zero.

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from niceness.engine.progress import announce
+from niceness.base.progress import announce
 
 
 class Work(Protocol):

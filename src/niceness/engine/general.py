@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from niceness.base.errors import InputError, first_line
 from niceness.data.blocks import row_spans, spans
-from niceness.data.errors import InputError, first_line
 from niceness.engine.space import Block, Estimates, Space, Spread
 
 # Covers the cast of a float64 key to float32 and the kernels' additions.

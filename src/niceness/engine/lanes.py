@@ -9,7 +9,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from niceness.jit import inlined, intrinsic
+from niceness.base.jit import inlined, intrinsic
 
 LANES = 64
 SHORT_LANES = 16

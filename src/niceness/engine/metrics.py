@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.arguments import one_of
-from niceness.data.errors import InputError
+from niceness.base.arguments import one_of
+from niceness.base.errors import InputError
 from niceness.data.sparse import is_sparse
 from niceness.engine.dense import DenseSpace
 from niceness.engine.general import FunctionSpace, PrecomputedSpace, fitted_parameters
@@ -15,6 +15,8 @@ from niceness.engine.sparse import SparseSpace
 PRODUCT_METRICS = ("euclidean", "cosine", "dot")
 # Each worker holds two blocks of 1,024 dense rows.
 MOST_COLUMNS = 2**17
+# Kernels keep a row's number in 32 bits.
+MOST_ROWS = 2**31 - 1
 PRECOMPUTED = "precomputed"
 SCIPY_METRICS = (
     "braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "dice", "hamming", "jaccard",
@@ -75,3 +77,8 @@ def refuse_zero_rows(vectors: Any, name: str) -> None:
             f"row {zero[0]} of {name} is all zeros{others}, so it has no direction for the "
             "cosine metric; remove such rows or use the euclidean metric"
         )
+
+
+def check_row_count(n_rows: int, name: str) -> None:
+    if n_rows > MOST_ROWS:
+        raise InputError(f"{name} has {n_rows:,} rows, and the limit is {MOST_ROWS:,}")

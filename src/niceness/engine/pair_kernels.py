@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, int32
 
+from niceness.base.jit import estimating_kernel, inlined, kernel
 from niceness.engine.lanes import LANES, below, bits_of, count_at_most, float_of, lowest_bit
 from niceness.engine.space import TIE
-from niceness.jit import estimating_kernel, inlined, kernel
 
 # The columns of the sums. u and v are the two distances, each less its root mean square.
 SUM_U, SUM_V, SUM_UU, SUM_VV, SUM_UV, SUM_GAPS = range(6)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from niceness.base.jit import inlined, kernel
 from niceness.engine.lanes import (
     LANES,
     SHORT_LANES,
@@ -16,7 +17,6 @@ from niceness.engine.lanes import (
 from niceness.engine.neighbors import Ranks
 from niceness.engine.space import TIE, Space, float32_above
 from niceness.engine.tiles import Tile
-from niceness.jit import inlined, kernel
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from niceness.base.errors import InputError
+from niceness.base.progress import announce, muted
 from niceness.data.blocks import Rows, spans
-from niceness.data.errors import InputError
-from niceness.data.vectors import check_vectors
+from niceness.data.vectors import as_matrix, check_vectors
 from niceness.engine.closest import best_first, least
 from niceness.engine.dense import DenseSpace
-from niceness.engine.metrics import refuse_zero_rows
+from niceness.engine.metrics import check_row_count, refuse_zero_rows
 from niceness.engine.neighbors import shortlist_width
-from niceness.engine.progress import announce, muted
 from niceness.engine.shortlist import Among, Shortlist
 from niceness.engine.tiles import Runner
 
@@ -80,7 +80,8 @@ def _nearest_in(chunk: np.ndarray, queries: np.ndarray, metric: str, k: int) -> 
 
 
 def check_searchable(source: Any, name: str, metric: str, width: int | None = None) -> np.ndarray:
-    vectors = check_vectors(source, name, LARGEST_SEARCHED)
+    check_row_count(len(matrix := as_matrix(source, name)), name)
+    vectors = check_vectors(matrix, name, LARGEST_SEARCHED)
     if width not in (None, vectors.shape[1]):
         raise InputError(
             f"{name} has {vectors.shape[1]:,} columns, but this search is for {width:,}; "

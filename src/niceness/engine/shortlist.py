@@ -5,10 +5,10 @@ from enum import IntEnum
 
 import numpy as np
 
+from niceness.base.jit import kernel
 from niceness.engine.lanes import LANES, below, below_each, differs, lowest_bit
 from niceness.engine.space import Space
 from niceness.engine.tiles import Tile
-from niceness.jit import kernel
 
 
 class Among(IntEnum):

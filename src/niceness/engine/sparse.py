@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from niceness.base.jit import inlined, kernel
 from niceness.data.sparse import used_columns
 from niceness.engine.dense import LEAST_SLACK, PARALLEL, spread_about_mean
 from niceness.engine.space import Block, Estimates, Space, Spread
-from niceness.jit import inlined, kernel
 
 # Covers the cast of a key to float32, and the kernels' additions.
 SLACK_RATE = 2.0**-21

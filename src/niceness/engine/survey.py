@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from niceness.base.jit import kernel
 from niceness.data.blocks import spans
 from niceness.engine.neighbors import (
     Neighbors,
@@ -26,7 +27,6 @@ from niceness.engine.shortlist import Candidates, Shortlist
 from niceness.engine.space import Space
 from niceness.engine.strips import RowValues, fold_strip, joined, map_strips
 from niceness.engine.tiles import Reduction, Runner, Tile
-from niceness.jit import kernel
 
 # Beyond this k, shortlists for all rows take too much memory, and every row comes from a strip.
 LARGEST_SHORTLISTED_K = 100

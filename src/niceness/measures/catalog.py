@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from niceness.base.values import Estimate
 from niceness.measures import complexity, correlation, distances, rank_errors, separation
 from niceness.measures.context import BothDistances, BothNeighbors, LabelledSpace, PerRow
-from niceness.results.values import Estimate
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ import math
 import numpy as np
 from scipy.special import stdtrit
 
+from niceness.base.values import Estimate, exactly
 from niceness.engine.neighbors import runs
 from niceness.engine.space import tie_end
 from niceness.measures.context import BothDistances
 from niceness.measures.distances import reason_undefined
-from niceness.results.values import Estimate, exactly
 
 # Ranking needs all distances at once, so beyond this many, pairs are sampled in batches.
 MOST_EXACT_PAIRS = 5_000_000

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from niceness.base.values import Estimate
 from niceness.engine.pairs import PairSummary
 from niceness.measures.context import BothDistances
-from niceness.results.values import Estimate
 
 NAMES = ("shrunk", "stretched", "contraction", "expansion", "distortion", "stress", "pearson")
 # Distances that vary by less than this share of their mean are constant to float32.

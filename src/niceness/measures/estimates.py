@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from niceness.results.values import Curve, Estimate, exact_curve, exactly
+from niceness.base.values import Curve, Estimate, exact_curve, exactly
 from niceness.stats.betting import betting_lower
 
 RESAMPLES = 400

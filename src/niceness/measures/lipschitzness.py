@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from niceness.base.values import Curve
 from niceness.engine.pairs import PairCounts
 from niceness.engine.space import TIE
 from niceness.measures.estimates import Estimator
-from niceness.results.values import Curve
 
 
 def closer_than(histogram: np.ndarray) -> np.ndarray:

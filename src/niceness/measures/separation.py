@@ -8,8 +8,8 @@ from niceness.data.blocks import row_spans, spans
 from niceness.data.memory import require_memory
 from niceness.data.sparse import is_sparse
 from niceness.engine.class_sums import ClassSums
+from niceness.linalg.unit_rows import placed
 from niceness.measures.context import LabelledSpace, PerRow
-from niceness.reducers.codecs.base import placed
 
 # Centroids this nearly equidistant, in relative terms, share a row.
 DRAW = 1e-9

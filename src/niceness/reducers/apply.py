@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from niceness.base.errors import InputError, first_line
 from niceness.data.blocks import bounded_sample, map_blocks, spans
-from niceness.data.errors import InputError, first_line
 from niceness.data.labels import Labels
 from niceness.data.memory import mapping_of
 from niceness.data.sparse import is_sparse

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from niceness.data.arguments import whole_number
+from niceness.base.arguments import refuse_more_than, whole_number
 from niceness.data.blocks import map_blocks
 from niceness.data.columns import column_deviations, column_means
-from niceness.reducers.base import Reducer, refuse_more_than, rows_to_fit
+from niceness.reducers.base import Reducer, rows_to_fit
 
 BATCH = 128
 LEAST_HIDDEN = 128

@@ -7,7 +7,6 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from niceness.data.blocks import bounded_sample, map_blocks
-from niceness.data.errors import InputError
 from niceness.data.sparse import is_sparse
 from niceness.data.tensors import without_tensors
 from niceness.data.vectors import NATIVE_TYPES
@@ -69,12 +68,3 @@ def most_to_fit(vectors: Any) -> int:
 
 def rows_to_fit(vectors: Any) -> Any:
     return bounded_sample(vectors, most_to_fit(vectors), seed=0)
-
-
-def refuse_more_than(most: int, wanted: int, family: str, vectors: np.ndarray) -> None:
-    if wanted > most:
-        n_rows, width = vectors.shape
-        raise InputError(
-            f"{family}:{wanted} asks for more than the data can give (n_samples={n_rows}, "
-            f"n_features={width}); use {family}:{most} or fewer"
-        )

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from niceness.data.arguments import whole_number
-from niceness.reducers.base import Reducer, refuse_more_than, rows_to_fit
+from niceness.base.arguments import refuse_more_than, whole_number
+from niceness.linalg.kmeans import kmeans
+from niceness.reducers.base import Reducer, rows_to_fit
 
 
 class KMeansDistances(Reducer):
@@ -15,12 +16,10 @@ class KMeansDistances(Reducer):
         self.random_state = random_state
 
     def _learn(self, vectors: np.ndarray) -> int:
-        from sklearn.cluster import KMeans
-
         count = whole_number(self.n_components, "kmeans' number of centres")
         refuse_more_than(len(vectors), count, "kmeans", vectors)
-        clusters = KMeans(count, n_init=1, max_iter=50, random_state=self.random_state)
-        self.centers_ = clusters.fit(rows_to_fit(vectors).astype(np.float64)).cluster_centers_
+        rows = rows_to_fit(vectors).astype(np.float64)
+        self.centers_ = kmeans(rows, count, 50, self.random_state).cluster_centers_
         return count
 
     def _reduce(self, block: np.ndarray) -> np.ndarray:

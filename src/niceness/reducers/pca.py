@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.arguments import number_between, whole_number
-from niceness.data.blocks import float_blocks
+from niceness.base.arguments import number_between, refuse_more_than, whole_number
 from niceness.data.columns import column_means
 from niceness.data.memory import require_memory
 from niceness.data.sparse import is_sparse, only_columns, used_columns
-from niceness.reducers.base import Reducer, refuse_more_than, rows_to_fit
-from niceness.reducers.sparse_pca import leading_axes
+from niceness.linalg.pca import components_for, principal_axes, with_fixed_signs
+from niceness.linalg.sparse_pca import leading_axes
+from niceness.reducers.base import Reducer, rows_to_fit
 
 # A sparse matrix of no more cells than this gets the exact, dense method.
 MOST_FILLED_IN = 2**21
@@ -57,7 +57,7 @@ class Pca(Reducer):
             ):
                 self.mean_ = vectors.mean(axis=0) * self.center
                 shares, directions = leading_axes(vectors, self.mean_, self.n_components)
-                return shares, _signed(directions)
+                return shares, with_fixed_signs(directions)
             require_memory(24 * math.prod(vectors.shape), "so many components", "ask for fewer")
             vectors = vectors.toarray()
         self.mean_ = column_means(vectors) if self.center else np.zeros(vectors.shape[1])
@@ -71,40 +71,9 @@ class Pca(Reducer):
         return (block - self.mean_) @ self.components_.T
 
 
-def components_for(share: float, shares: np.ndarray) -> int:
-    return min(len(shares), int(np.searchsorted(shares.cumsum(), share)) + 1)
-
-
 def is_pca(transformer: Any) -> bool:
     """Whether it is ours or scikit-learn's, and so an orthogonal projection."""
     theirs = type(transformer).__module__.startswith("sklearn.") and (
         type(transformer).__name__ in ("PCA", "IncrementalPCA")
     )
     return isinstance(transformer, Pca) or (theirs and not transformer.whiten)
-
-
-def principal_axes(vectors: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each direction's share of the variance about `mean`, largest first, and the directions."""
-    n_rows, width = vectors.shape
-    require_memory(40 * width * min(n_rows, width), "this PCA", "apply random:N first")
-    # Squares of the raw values could overflow or vanish.
-    size = max((vectors.max(axis=0) - mean).max(), (mean - vectors.min(axis=0)).max()) or 1.0
-    if n_rows < width:
-        _, roots, directions = np.linalg.svd((vectors - mean) / size, full_matrices=False)
-        variances = roots**2
-    else:
-        scatter = np.zeros((width, width))
-        for block in float_blocks(vectors):
-            block -= mean
-            block /= size
-            scatter += block.T @ block
-        values, columns = np.linalg.eigh(scatter)
-        variances, directions = values[::-1].clip(min=0), columns.T[::-1]
-    shares = variances / variances.sum() if variances.any() else np.eye(1, len(variances))[0]
-    return shares, _signed(directions)
-
-
-def _signed(directions: np.ndarray) -> np.ndarray:
-    """A direction's sign is arbitrary; fixing it makes `binary` after `pca` repeatable."""
-    largest = np.take_along_axis(directions, np.abs(directions).argmax(axis=1)[:, None], axis=1)
-    return directions * np.sign(largest)

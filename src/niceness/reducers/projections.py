@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
-from niceness.data.arguments import whole_number
+from niceness.base.arguments import refuse_more_than, whole_number
 from niceness.data.blocks import spans
 from niceness.data.sparse import is_sparse, used_columns
-from niceness.reducers.base import Reducer, refuse_more_than
+from niceness.reducers.base import Reducer
 
 MOST_STORED = 2**24
 

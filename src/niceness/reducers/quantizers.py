@@ -4,11 +4,10 @@ import warnings
 
 import numpy as np
 
+from niceness.base.errors import InputError
 from niceness.data.blocks import float_blocks, row_spans
-from niceness.data.errors import InputError
+from niceness.linalg.grids import FLOAT16_OVERFLOW, shared_grid
 from niceness.reducers.base import Reducer
-
-FLOAT16_OVERFLOW = 65520.0  # the least value that rounds to infinity
 
 
 class Float16(Reducer):
@@ -87,13 +86,6 @@ class SharedInt8(ScalarQuantizer):
 
     def _reduce(self, block: np.ndarray) -> np.ndarray:
         return self.zero_ + np.rint((block - self.zero_) / self.step_).clip(-127, 127) * self.step_
-
-
-def shared_grid(vectors: np.ndarray, centred: bool) -> tuple[np.ndarray, float]:
-    """What each column's integer 0 stands for, and the step that brings all within 127 of it."""
-    low, high = vectors.min(axis=0).astype(np.float64), vectors.max(axis=0).astype(np.float64)
-    zero = (low + high) / 2 * centred
-    return zero, float(np.maximum(high - zero, zero - low).max()) / 127 or 1.0
 
 
 class Binary(Reducer):

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.arguments import seed_from
-from niceness.data.errors import InputError
+from niceness.base.arguments import seed_from
+from niceness.base.errors import InputError
+from niceness.codecs.families import fit_codec
+from niceness.codecs.training import Training
 from niceness.engine.search import check_searchable
 from niceness.reducers.base import Reducer
-from niceness.reducers.codecs.families import fit_codec
-from niceness.reducers.codecs.training import Training
 
 
 class Recoding(Reducer):

@@ -6,12 +6,12 @@ from typing import Any
 
 from sklearn.pipeline import make_pipeline
 
-from niceness.data.arguments import seed_from
-from niceness.data.errors import InputError
+from niceness.base.arguments import seed_from
+from niceness.base.errors import InputError
+from niceness.codecs.native_fit import size_of
 from niceness.engine.metrics import PRODUCT_METRICS, check_metric
 from niceness.reducers.autoencoder import Autoencoder
 from niceness.reducers.base import Reducer
-from niceness.reducers.codecs.native_fit import size_of
 from niceness.reducers.kmeans import KMeansDistances
 from niceness.reducers.pca import Pca
 from niceness.reducers.projections import RandomProjection, Truncation

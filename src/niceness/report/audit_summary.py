@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from niceness.data.errors import listing
+from niceness.auditing.result import Audit
+from niceness.base.errors import listing
+from niceness.base.wording import counted, number, percent
 from niceness.measures.catalog import SCORES
-from niceness.report.summary import Summary, Table, counted, estimate, number, percent
-from niceness.results.audit import Audit
+from niceness.report.summary import Summary, Table, estimate
 
 # These ranked reductions best by the test accuracy that they lost; see `docs/thesis.md`.
 LEADING = ("nn_error", "recall", "trustworthiness", "continuity", "knn_error")

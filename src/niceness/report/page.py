@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from niceness.auditing.result import Audit, Comparison
+from niceness.base.wording import number
 from niceness.measures.catalog import SCORES
 from niceness.report.figures.gallery import charts_of
 from niceness.report.pictures import Picture, map_picture, picture, row_names
 from niceness.report.plan_summary import megabytes
 from niceness.report.summaries import summarize
-from niceness.report.summary import Table, number
-from niceness.results.audit import Audit, Comparison
-from niceness.results.plan import Plan
+from niceness.report.summary import Table
+from niceness.shrinking.plan import Plan
 
 LISTED_ROWS = 10
 

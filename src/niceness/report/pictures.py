@@ -11,10 +11,10 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from niceness.data.errors import printable
+from niceness.auditing.result import Audit
+from niceness.base.errors import printable
 from niceness.report.figures.audit import mapped_rows
 from niceness.report.figures.canvas import Chart
-from niceness.results.audit import Audit
 
 MAP_SIZE, DPI = (7, 5.2), 150
 # The bytes that a page may spend on naming the rows under its maps' pointers.

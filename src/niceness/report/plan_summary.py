@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from niceness.certifying.goal import Goal
+from niceness.base.wording import counted, number, percent
+from niceness.certifying.certificate import Certificate
 from niceness.certifying.targets.catalog import TARGETS
-from niceness.report.summary import Summary, Table, counted, number, percent
-from niceness.results.certificate import Candidate, Certificate
-from niceness.results.plan import Plan
+from niceness.report.summary import Summary, Table
+from niceness.shrinking.frontier import Candidate
+from niceness.shrinking.plan import Plan
 
 BASELINE_NAMES = ("float32", "95% of variance")
 USES = {
@@ -60,17 +61,6 @@ def frontier_table(frontier: Sequence[Candidate], chosen: str | None) -> Table:
         for role, c in shown
     ]
     return Table(["", "spec", "bytes", "model", *frontier[0].scores], lines)
-
-
-def shortfall(goal: Goal, closest: Candidate) -> str:
-    wanted = " and ".join(f"{name} {target:g}" for name, target in goal.limits.items())
-    found = " and ".join(f"{name} {number(closest.scores[name])}" for name in goal.limits)
-    return (
-        f"no codec could be certified for {wanted}. The closest, {closest.spec} at "
-        f"{counted(closest.bytes_per_vector, 'byte')}, measured {found} on "
-        f"{closest.n_queries:,} queries. Relax the target, add queries, rescore, or try "
-        "other codecs"
-    )
 
 
 def megabytes(count: int) -> str:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from niceness.data.arguments import one_of
-from niceness.data.output import PathLike, replacing
-from niceness.results.audit import Audit
+from niceness.auditing.result import Audit
+from niceness.base.arguments import one_of
+from niceness.base.output import PathLike, replacing
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from niceness.auditing.profile_result import PairProfile
+from niceness.auditing.result import Audit, Comparison
+from niceness.base.wording import counted, number, percent
+from niceness.certifying.certificate import Certificate
+from niceness.checking.learning import LearningCurve
 from niceness.report.audit_summary import audit_summary
 from niceness.report.plan_summary import certificate_summary, plan_summary
-from niceness.report.summary import Summary, Table, counted, estimate, number, percent
-from niceness.results.audit import Audit, Comparison
-from niceness.results.certificate import Certificate
-from niceness.results.learning import LearningCurve
-from niceness.results.plan import Plan
-from niceness.results.profile import PairProfile
-from niceness.results.reproduction import Cell, Reproduction
+from niceness.report.summary import Summary, Table, estimate
+from niceness.shrinking.plan import Plan
+from niceness.thesis.result import Cell, Reproduction
 
 
 @singledispatch

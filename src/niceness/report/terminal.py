@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from niceness.data.errors import printable
+from niceness.base.errors import printable
 from niceness.report.summaries import summarize
 from niceness.report.summary import Table
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from niceness.jit import kernel
+from niceness.base.jit import kernel
 
 HALVINGS = 30
 

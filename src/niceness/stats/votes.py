@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from niceness.jit import kernel
+from niceness.base.jit import kernel
 
 # Sums of fractional votes that differ by less than this are a draw.
 DRAW = 1e-9

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from niceness.data.errors import InputError
+from niceness.base.errors import InputError
 
 # More rows than this are beyond any data set, so a bound that asks for them says nothing.
 LOG10_OF_TOO_MANY = 15

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from niceness.data.arguments import number_between
+from niceness.base.arguments import number_between
 
 Sample = tuple[np.ndarray, np.ndarray]
 # Multiples of a spacing such as 0.1 are inexact; a distance this near a radius equals it.

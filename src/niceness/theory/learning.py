@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from niceness.data.arguments import number_between, whole_number
+from niceness.base.arguments import number_between, whole_number
 from niceness.theory.bound import Bound, SampleSize, at_most, check_curve, check_probability
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from niceness.data.arguments import number_between, whole_number
-from niceness.data.errors import InputError
+from niceness.base.arguments import number_between, whole_number
+from niceness.base.errors import InputError
 from niceness.theory.bound import Bound, at_most, check_curve
 
 

@@ -6,7 +6,7 @@ in label, `beta` that it is close; `shrunk` and `stretched` are f1 and f2 at `fa
 
 from collections.abc import Callable
 
-from niceness.data.arguments import number_between
+from niceness.base.arguments import number_between
 from niceness.theory.bound import Bound, at_least, at_most
 
 OfRadius = Callable[[float], float]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from niceness.base.values import Estimate
 from niceness.certifying.truth import Truth
 from niceness.certifying.workload import Workload
-from niceness.results.values import Estimate
 from niceness.stats.betting import betting_lower
 from niceness.stats.fractions import binomial_lower
 

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
+from niceness.auditing.result import Audit, Comparison
 from niceness.report.figures.canvas import COLORS, GREY, Chart, in_bytes
-from niceness.results.audit import Audit, Comparison
 
 MOST_POINTS = 60_000
 

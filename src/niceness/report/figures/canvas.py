@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from niceness.data.output import PathLike, replacing
+from niceness.base.output import PathLike, replacing
 
 # Okabe and Ito's colours, which stay distinct for colour-blind readers.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from niceness.base.values import Curve
 from niceness.report.figures.canvas import COLORS, GREY, Chart
-from niceness.results.values import Curve
 
 # Radii are shown on a logarithmic axis when the curves change over a wider ratio than this.
 WIDEST_LINEAR = 100

@@ -4,16 +4,16 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from niceness.data.arguments import one_of
-from niceness.data.errors import InputError
+from niceness.auditing.profile_result import PairProfile
+from niceness.auditing.result import Audit, Comparison
+from niceness.base.arguments import one_of
+from niceness.base.errors import InputError
+from niceness.base.values import Curve
+from niceness.checking.learning import LearningCurve
 from niceness.report.figures import audit, curves, plan, thesis
 from niceness.report.figures.canvas import COLORS, SIZE, Chart
-from niceness.results.audit import Audit, Comparison
-from niceness.results.learning import LearningCurve
-from niceness.results.plan import Plan
-from niceness.results.profile import PairProfile
-from niceness.results.reproduction import Reproduction
-from niceness.results.values import Curve
+from niceness.shrinking.plan import Plan
+from niceness.thesis.result import Reproduction
 
 
 def _learning(axes: Axes, curve: LearningCurve) -> None:

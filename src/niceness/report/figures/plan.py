@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.report.figures.canvas import COLORS, GREY, Chart, in_bytes
-from niceness.results.plan import Plan
+from niceness.shrinking.plan import Plan
 
 
 def _frontier(score: str, axes: Axes, plan: Plan) -> None:

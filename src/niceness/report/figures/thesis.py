@@ -5,7 +5,7 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from niceness.report.figures.canvas import COLORS, Chart
-from niceness.results.reproduction import Reproduction
+from niceness.thesis.result import Reproduction
 
 
 def _draw(curve: str, meaning: str, axes: Axes, result: Reproduction) -> None:

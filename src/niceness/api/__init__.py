@@ -1,1 +1,0 @@
-"""The public functions, each a short story told with the other packages."""

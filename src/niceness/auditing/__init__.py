@@ -1,0 +1,1 @@
+"""What did a reduction do to neighbours, distances and labels?"""

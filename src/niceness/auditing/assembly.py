@@ -1,0 +1,72 @@
+"""From a measurement to an `Audit`."""
+
+import numpy as np
+
+from niceness.auditing.advice import advice
+from niceness.auditing.distance_findings import DistanceFindings, distance_findings
+from niceness.auditing.inputs import Side, Subject
+from niceness.auditing.label_findings import LabelFindings, label_findings, space_audit
+from niceness.auditing.measuring import Measurement
+from niceness.auditing.options import Options
+from niceness.auditing.result import Audit
+from niceness.base.values import Estimate
+from niceness.data.sparse import is_sparse
+from niceness.measures.catalog import SCORES
+from niceness.measures.neighbors import undefined_scores
+
+
+def assemble(subject: Subject, found: Measurement, options: Options) -> Audit:
+    side, estimator = found.side, subject.estimator
+    distances = distance_findings(subject, found, options) if side else DistanceFindings()
+    labels = label_findings(subject, found) if subject.labels else LabelFindings()
+    original, undefined = space_audit(subject, subject.side, "original", found)
+    reduced = None
+    if side:
+        reduced, lacking = space_audit(subject, side, "reduced", found)
+        undefined |= lacking | undefined_scores(subject.n_rows, options.k, options.extra)
+        undefined |= distances.undefined
+    per_row: dict[str, np.ndarray] = {n: found.rows[n] for n in SCORES if n in found.rows}
+    scores = {name: estimator.mean(values, SCORES[name].least) for name, values in per_row.items()}
+    scores |= distances.scores
+    named = {} if subject.ids is None else {"id": subject.ids[found.queries]}
+    return Audit(
+        name=side.name if side else "original",
+        n_rows=subject.n_rows,
+        k=options.k,
+        scale=found.scale,
+        standardized=options.standardize,
+        sample=len(found.queries) if estimator.is_sampled else None,
+        confidence_level=options.confidence_level,
+        approximate=_approximate(
+            scores | original.scores,
+            estimator.is_sampled and original.pl_conditional is not None,
+            bool(side),
+        ),
+        scores=scores,
+        undefined=undefined,
+        original=original,
+        reduced=reduced,
+        transfer_bound=distances.transfer_bound,
+        pca_bound=distances.pca_bound,
+        shepard=distances.shepard,
+        confusions=labels.confusions,
+        identical_conflicts=labels.identical_conflicts,
+        rows={"row": found.queries} | named | per_row | labels.rows,
+        positions=_positions(side, found.queries),
+        notes=tuple(advice(subject, found, options)),
+        _shrunk=distances.shrunk,
+        _stretched=distances.stretched,
+    )
+
+
+def _approximate(
+    scores: dict[str, Estimate], has_ratios: bool, has_reduction: bool
+) -> tuple[str, ...]:
+    names = [name for name, s in scores.items() if SCORES[name].resampled and s.low < s.high]
+    return (*names, *("pl_conditional", "transfer_bound")[: has_ratios * (1 + has_reduction)])
+
+
+def _positions(side: Side | None, rows: np.ndarray) -> np.ndarray | None:
+    if not side or side.data.vectors.shape[1] != 2 or is_sparse(side.data.vectors):
+        return None
+    return side.data.vectors[rows].astype(np.float64)

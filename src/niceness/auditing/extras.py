@@ -1,0 +1,41 @@
+"""The scores that are measured only on request."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from niceness.auditing.inputs import Side, Subject
+from niceness.auditing.options import Options
+from niceness.base.errors import InputError
+from niceness.measures.catalog import EXTRAS
+from niceness.measures.context import LabelledSpace, PerRow
+
+
+def check_extras(names: Iterable[str], has_labels: bool, has_reduction: bool) -> None:
+    for name in names:
+        if EXTRAS[name].needs_labels and not has_labels:
+            raise InputError(f"the extra score {name} needs labels")
+        if not EXTRAS[name].per_space and not has_reduction:
+            raise InputError(f"the extra score {name} needs a reduction")
+
+
+def space_extras(
+    subject: Subject, side: Side, unlike_keys: np.ndarray, options: Options
+) -> dict[str, PerRow | str]:
+    """Each wanted score of one space, or the reason why it is undefined."""
+    assert subject.labels
+    wanted = {name: compute for name in options.extra if (compute := EXTRAS[name].of_space)}
+    if not side.space.is_distance:
+        return dict.fromkeys(wanted, "the dot product is not a distance")
+    if len(subject.labels.names) < 2:
+        return dict.fromkeys(wanted, "every row has the same label")
+    data = LabelledSpace(
+        options.runner,
+        side.space,
+        side.data.vectors,
+        side.metric,
+        subject.labels.codes,
+        subject.estimator.queries,
+        unlike_keys,
+    )
+    return {name: compute(data) for name, compute in wanted.items()}

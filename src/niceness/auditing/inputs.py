@@ -1,0 +1,122 @@
+"""An audit's data, checked before any long work begins."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from niceness.auditing.cost import check_cost
+from niceness.auditing.options import Options
+from niceness.base.errors import InputError
+from niceness.base.progress import announce
+from niceness.data.columns import standardized, standardized_sparse
+from niceness.data.labels import Labels, check_column, check_labels
+from niceness.data.sparse import is_sparse
+from niceness.data.vectors import any_matrix, check_any_vectors, stored_bytes
+from niceness.engine.metrics import PRECOMPUTED, make_space, metric_name
+from niceness.engine.space import Space
+from niceness.measures.estimates import Anchors, Estimator
+from niceness.reducers.apply import Reduced, given_vectors, is_transformer, transformed
+from niceness.reducers.specs import reducer
+
+
+@dataclass(frozen=True)
+class Side:
+    """The original or one reduction of it, ready to be measured."""
+
+    name: str
+    data: Reduced
+    metric: str
+    space: Space
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The original, with all that belongs to its rows."""
+
+    side: Side
+    labels: Labels | None
+    ids: np.ndarray | None
+    estimator: Estimator
+    frame: Any  # the user's data frame, if the vectors are still its values
+
+    @property
+    def n_rows(self) -> int:
+        return self.side.space.n_rows
+
+    @property
+    def label_codes(self) -> np.ndarray | None:
+        return self.labels.codes if self.labels else None
+
+
+def check_subject(
+    original: Any, labels: Any, options: Options, ids: Any = None, n_reductions: int | None = None
+) -> Subject:
+    """With `n_reductions`, an audit's cost is checked before any value is read."""
+    vectors = any_matrix(original, "original")
+    if n_reductions is not None:
+        check_cost(vectors, n_reductions, options)
+    vectors = check_any_vectors(vectors, "original")
+    n_rows, width = vectors.shape
+    if n_rows < 2:
+        raise InputError("original has one row; distances need at least two")
+    if options.k >= n_rows:
+        raise InputError(
+            f"k={options.k} needs at least {options.k + 1} rows, but original has {n_rows}; "
+            f"pass k={n_rows - 1} or less"
+        )
+    checked_labels = None if labels is None else check_labels(labels, n_rows)
+    frame = original if hasattr(original, "iloc") and original.ndim == 2 else None
+    if options.standardize:
+        vectors, frame = check_any_vectors(_standardized(vectors, options), "original"), None
+    data = Reduced(vectors, stored_bytes(original, width))
+    space = make_space(vectors, options.metric, "original")
+    side = Side("original", data, metric_name(options.metric), space)
+    ids = None if ids is None else check_column(ids, n_rows, "ids", "original")
+    estimator = Estimator(n_rows)
+    if options.sample and options.sample < n_rows:
+        estimator = Anchors(n_rows, options.sample, options.confidence_level, options.seed)
+    return Subject(side, checked_labels, ids, estimator, frame)
+
+
+def _standardized(vectors: Any, options: Options) -> Any:
+    if not is_sparse(vectors):
+        return standardized(vectors)
+    if options.metric != "euclidean":
+        raise InputError(
+            "standardize would fill in a sparse matrix, except under the euclidean metric"
+        )
+    return standardized_sparse(vectors)
+
+
+def reduction_name(reduction: Any) -> str:
+    if isinstance(reduction, str):
+        return reduction
+    return type(reduction).__name__ if is_transformer(reduction) else "reduced"
+
+
+def check_reduction(reduction: Any, name: str, subject: Subject, options: Options) -> Any:
+    """A transformer or checked vectors; whichever it is, nothing slow has run yet."""
+    transformer = check_transformer(reduction, name, options)
+    return given_vectors(reduction, name, subject.n_rows) if transformer is None else transformer
+
+
+def check_transformer(reduction: Any, name: str, options: Options) -> Any:
+    """None if the reduction is neither a spec nor a transformer."""
+    if isinstance(reduction, str):
+        if options.metric == PRECOMPUTED:
+            raise InputError(f"{name} needs vectors, not precomputed distances; pass its output")
+        return reducer(reduction, metric=options.metric, random_state=options.seed)
+    if isinstance(reduction, type):
+        raise InputError(f"{name} is a class; pass an instance, such as {reduction.__name__}()")
+    return reduction if is_transformer(reduction) else None
+
+
+def reduced_side(checked: Any, name: str, subject: Subject, options: Options) -> Side:
+    data, described = checked, name
+    if not isinstance(checked, Reduced):
+        announce(f"Reducing with {name}")
+        data = transformed(checked, name, subject.side.data.vectors, subject.labels, subject.frame)
+        described = f"the reduced vectors that {name} made"
+    metric = options.metric_after(data.vectors.shape)
+    return Side(name, data, metric_name(metric), make_space(data.vectors, metric, described))

@@ -1,0 +1,111 @@
+"""Which reductions an audit needs from the engine, and one run of them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from niceness.auditing.extras import space_extras
+from niceness.auditing.inputs import Side, Subject
+from niceness.auditing.options import Options
+from niceness.engine.closest import CLOSEST_WIDTH, closest
+from niceness.engine.grid import Grid, geometric_grid
+from niceness.engine.pairs import PairSummary, PairTally
+from niceness.engine.shortlist import Among, Shortlist
+from niceness.engine.space import Space
+from niceness.engine.strips import RowValues
+from niceness.engine.survey import Survey
+from niceness.measures.conflicts import classmates_of, label_conflict
+from niceness.measures.context import PerRow
+from niceness.measures.rows import RowScorer
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The totals for one reduction, or for the original alone."""
+
+    side: Side | None
+    scale: float
+    queries: np.ndarray
+    rows: RowValues
+    radii: np.ndarray | None  # None if neither space has distances, like `pairs`
+    pairs: PairSummary | None  # of one space against itself, if only that one has distances
+    nearest_unlike: dict[Space, RowValues]  # each row's nearest row of another label
+    space_extras: dict[Space, dict[str, PerRow | str]]
+
+
+def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measurement]:
+    original, labels, runner = subject.side.space, subject.label_codes, options.runner
+    queries = subject.estimator.queries
+    reduced = [side.space for side in sides]
+    cases: list[Side | None] = [*sides] or [None]
+    scales = [chosen_scale(original, side.space, options) if side else 1.0 for side in cases]
+    tallies = [
+        _tally(subject, side, scale, len(queries), options)
+        for side, scale in zip(cases, scales, strict=True)
+    ]
+    shortlists = [
+        Shortlist(space, len(queries), CLOSEST_WIDTH, Among.OTHER_LABELS, labels)
+        for space in ([] if labels is None else [original, *reduced])
+    ]
+
+    survey = Survey(
+        runner,
+        original,
+        queries,
+        options.k,
+        RowScorer(subject.n_rows, options.k, labels, options.extra),
+    )
+    classmates = None if labels is None else classmates_of(original, len(queries), labels)
+    rows, totals = survey.run(reduced, [*shortlists, *filter(None, [classmates, *tallies])])
+
+    if classmates:
+        conflict = label_conflict(runner, classmates, totals[classmates], queries, rows[0])
+        rows = [values | {"label_conflict": conflict} for values in rows]
+    nearest_unlike = {s.space: closest(runner, s, totals[s], queries) for s in shortlists}
+    extras = {
+        side.space: space_extras(subject, side, nearest_unlike[side.space]["key"], options)
+        for side in ([] if labels is None else [subject.side, *sides])
+    }
+    return [
+        Measurement(
+            side,
+            scale,
+            queries,
+            values,
+            tally.grid.radii if tally else None,
+            tally.summary(totals[tally]) if tally else None,
+            nearest_unlike,
+            extras,
+        )
+        for side, scale, values, tally in zip(cases, scales, rows, tallies, strict=True)
+    ]
+
+
+def fitted_scale(original: Space, reduced: Space) -> float | None:
+    """The scale that matches the mean squared distances, if both are distances and not all zero."""
+    squares = [space.spread.mean_square * space.is_distance for space in (original, reduced)]
+    return (
+        original.unit / reduced.unit * math.sqrt(squares[0] / squares[1]) if all(squares) else None
+    )
+
+
+def chosen_scale(original: Space, reduced: Space, options: Options) -> float:
+    return options.scale or fitted_scale(original, reduced) or 1.0
+
+
+def chosen_grid(scaled: list[tuple[Space, float]], options: Options) -> Grid:
+    if options.radii is not None:
+        return Grid(options.radii, is_geometric=False)
+    return geometric_grid([(space.spread, space.unit * scale) for space, scale in scaled])
+
+
+def _tally(
+    subject: Subject, side: Side | None, scale: float, n_queries: int, options: Options
+) -> PairTally | None:
+    scaled = [(subject.side.space, 1.0), *([(side.space, scale)] if side else [])]
+    scaled = [(space, factor) for space, factor in scaled if space.is_distance]
+    if len(scaled) < (1 if subject.labels else 2):
+        return None
+    spaces, grid = (scaled[0][0], scaled[-1][0]), chosen_grid(scaled, options)
+    return PairTally(spaces, n_queries, grid, options.factors, scaled[-1][1], subject.label_codes)

@@ -1,0 +1,80 @@
+"""An audit's settings, checked before any data is read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from niceness.base.arguments import (
+    ascending_numbers,
+    number_between,
+    one_of,
+    seed_from,
+    whole_number,
+)
+from niceness.base.errors import InputError
+from niceness.engine.cluster import runner_for
+from niceness.engine.metrics import PRECOMPUTED, check_metric
+from niceness.engine.tiles import Runner
+from niceness.measures.catalog import EXTRAS
+
+FACTORS = (1.1, 1.25, 1.5, 2)
+MOST_FACTORS = 15
+MOST_RADII = 1000
+
+
+@dataclass(frozen=True)
+class Options:
+    metric: Any
+    reduced_metric: Any  # None stands for the default
+    k: int
+    factors: np.ndarray
+    radii: np.ndarray | None
+    scale: float | None  # None stands for "fit"
+    standardize: bool
+    extra: tuple[str, ...]
+    sample: int | None
+    confidence_level: float
+    seed: int
+    runner: Runner
+
+    def metric_after(self, shape: tuple[int, ...]) -> Any:
+        """The metric of reduced data. Only a square matrix can follow a precomputed original."""
+        is_embedding = self.metric == PRECOMPUTED and shape[0] != shape[1]
+        return self.reduced_metric or ("euclidean" if is_embedding else self.metric)
+
+
+def check_options(
+    *,
+    metric: Any = "euclidean",
+    reduced_metric: Any = None,
+    k: Any = 10,
+    factors: Any = FACTORS,
+    radii: Any = None,
+    scale: Any = 1.0,
+    standardize: Any = False,
+    extra: Any = (),
+    sample: Any = None,
+    confidence_level: Any = 0.95,
+    client: Any = None,
+    random_state: Any = 0,
+) -> Options:
+    metric = check_metric(metric)
+    if metric == PRECOMPUTED and standardize:
+        raise InputError("precomputed distances have no columns to standardize")
+    extra = [extra] if isinstance(extra, str) else () if extra is None else extra
+    fits_scale = isinstance(scale, str) and scale.strip().lower() == "fit"
+    return Options(
+        metric,
+        None if reduced_metric is None else check_metric(reduced_metric, "reduced_metric"),
+        whole_number(k, "k"),
+        np.union1d(ascending_numbers(factors, "factors", 1, MOST_FACTORS), [2.0]),
+        None if radii is None else ascending_numbers(radii, "radii", 0, MOST_RADII),
+        None if fits_scale else number_between(scale, "scale, unless it is 'fit',", 0),
+        bool(standardize),
+        tuple(dict.fromkeys(one_of(name, "extra score", EXTRAS) for name in extra)),
+        None if sample is None else whole_number(sample, "sample", least=2),
+        number_between(confidence_level, "confidence_level", 0, 1),
+        seed_from(random_state),
+        runner_for(client),
+    )

@@ -1,0 +1,121 @@
+"""Distances of random pairs, reading only the rows that those pairs touch."""
+
+from typing import Any
+
+import numpy as np
+
+from niceness.auditing.inputs import check_transformer, reduction_name
+from niceness.auditing.options import Options
+from niceness.base.errors import InputError
+from niceness.data.blocks import spans
+from niceness.data.columns import column_means, standardized
+from niceness.data.labels import check_labels
+from niceness.data.vectors import as_matrix, check_same_rows, check_vectors
+from niceness.engine.general import BadDistance, fitted_parameters
+from niceness.engine.metrics import PRECOMPUTED, make_space
+from niceness.reducers.apply import needs_fitting, steps_of, transformed
+
+VALUES_PER_BLOCK = 2**21
+
+
+class PairSource:
+    """`dependence` names whatever was fitted on these rows, which rules out a population band."""
+
+    def __init__(self, original: Any, reduced: Any, labels: Any, options: Options) -> None:
+        if reduced is None and labels is None:
+            raise InputError("there is nothing to profile; give a reduction, labels or both")
+        if "dot" in (options.metric, options.reduced_metric):
+            raise InputError("the dot product is not a distance; use cosine or euclidean")
+        self.vectors = as_matrix(original, "original")
+        self.n_rows = self.vectors.shape[0]
+        if self.n_rows < 2:
+            raise InputError("original has one row; distances need at least two")
+        self.dependence = None if options.scale or reduced is None else "the scale was fitted"
+        if options.standardize:
+            self.vectors = standardized(check_vectors(self.vectors, "original"))
+            self.dependence = "the columns were standardized"
+        # Integer labels can be compared as they are, without reading them all.
+        is_ready = isinstance(labels, np.ndarray) and labels.dtype.kind in "biu"
+        if labels is not None and not (is_ready and labels.shape == (self.n_rows,)):
+            labels = check_labels(labels, self.n_rows).codes
+        self.labels = labels
+        self.sides = [_Side(self.vectors, options.metric, "original")]
+        if reduced is not None:
+            self.sides.append(self._reduced_side(reduced, options))
+        if any(side.parameters for side in self.sides):
+            self.dependence = "the metric's variances were estimated"
+
+    def draw(self, count: int, generator: np.random.Generator) -> tuple[np.ndarray, Any]:
+        """Distances, a line for each space, and whether each pair's labels differ."""
+        first = generator.integers(self.n_rows, size=count)
+        second = (first + generator.integers(1, self.n_rows, size=count)) % self.n_rows
+        distances = np.array([side.distances(first, second) for side in self.sides])
+        return distances, None if self.labels is None else self.labels[first] != self.labels[second]
+
+    def _reduced_side(self, reduced: Any, options: Options) -> "_Side":
+        name = reduction_name(reduced)
+        transformer = check_transformer(reduced, name, options)
+        if transformer is None:
+            vectors = as_matrix(reduced, name)
+            check_same_rows(vectors.shape[0], name, self.n_rows, "original")
+            return _Side(vectors, options.metric_after(vectors.shape), name)
+        if needs_fitting(transformer):
+            if not all(getattr(step, "ignores_values", False) for step in steps_of(transformer)):
+                self.dependence = f"{name} was fitted"
+            labels = None if self.labels is None else check_labels(self.labels, self.n_rows)
+            whole = check_vectors(self.vectors, "original")
+            vectors = transformed(transformer, name, whole, labels).vectors
+            return _Side(vectors, options.metric_after(vectors.shape), name)
+        if self._has_seen_these_rows(steps_of(transformer)[0]):
+            self.dependence = f"{name} was fitted"
+        return _Side(self.vectors, options.metric_after((self.n_rows, 1)), name, transformer)
+
+    def _has_seen_these_rows(self, step: Any) -> bool:
+        """As far as can be told: it remembers their number and their mean."""
+        seen = getattr(step, "n_samples_", getattr(step, "n_samples_seen_", 0))
+        mean = getattr(step, "mean_", ())
+        if not np.array_equal(seen, self.n_rows) or np.shape(mean) != self.vectors.shape[1:]:
+            return False
+        means = column_means(self.vectors)
+        return np.allclose(mean, means, rtol=0, atol=1e-4 * np.abs(self.vectors[:1] - means).max())
+
+
+class _Side:
+    """One space. A `transformer` is applied to the sampled rows alone."""
+
+    def __init__(self, vectors: Any, metric: Any, name: str, transformer: Any = None) -> None:
+        self.vectors, self.metric, self.name, self.transformer = vectors, metric, name, transformer
+        self.parameters = {}
+        if metric in ("seuclidean", "mahalanobis"):
+            self.parameters = fitted_parameters(self._rows(slice(None)), metric, name)
+
+    def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        if self.metric == PRECOMPUTED:
+            return self._looked_up(first, second)
+        parts = spans(len(first), max(1, VALUES_PER_BLOCK // self.vectors.shape[1]))
+        return np.concatenate([self._measured(first[part], second[part]) for part in parts])
+
+    def _rows(self, rows: np.ndarray | slice) -> np.ndarray:
+        block = check_vectors(self.vectors[rows], self.name)
+        if self.transformer is None:
+            return block
+        return transformed(self.transformer, self.name, block, None).vectors
+
+    def _measured(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        rows, places = np.unique([first, second], return_inverse=True)
+        try:
+            space = make_space(self._rows(rows), self.metric, self.name, self.parameters)
+            return space.distances(space.exact(*places.reshape(2, -1)))
+        except BadDistance as error:
+            raise BadDistance(*rows[list(error.args[:2])], *error.args[2:]) from None
+        except InputError:
+            # The block's row numbers mean nothing to the user. The whole input has the real ones.
+            make_space(self._rows(slice(None)), self.metric, self.name)
+            raise
+
+    def _looked_up(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        if self.vectors.shape[0] == self.vectors.shape[1]:
+            distances = self.vectors[first, second].astype(np.float64)
+            if 0 <= distances.min() <= distances.max() < np.inf:
+                return distances
+        raise InputError(f"a precomputed {self.name} must be a square matrix of finite distances")

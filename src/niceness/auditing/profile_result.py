@@ -1,0 +1,94 @@
+"""What `pair_profile` found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from niceness.auditing.result import at_factor
+from niceness.base.arguments import number_between
+from niceness.base.display import Plotted
+from niceness.base.errors import InputError
+from niceness.base.values import Curve, Estimate, Frozen
+from niceness.stats.fractions import Interval, binomial_interval, population_band
+
+
+@dataclass(frozen=True)
+class Draw:
+    """How the pairs behind a curve were drawn."""
+
+    n_rows: int
+    n_pairs: int
+    confidence_level: float
+    dependence: str | None  # what was fitted on the same rows, if anything
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SampledCurve(Curve):
+    """`low` and `high` bracket the data set's own curve at all radii at once."""
+
+    _draw: Draw
+    _hits: np.ndarray
+    _close: np.ndarray | None  # for a share of the close pairs rather than of all
+
+    def population_band(self, confidence_level: float | None = None) -> Curve:
+        """The same curve, with limits for the distribution that the rows were drawn from.
+
+        The rows must be independent draws, and the reduction fitted on other rows. The second
+        condition is checked where that is possible; for vectors reduced elsewhere it is not.
+        """
+        draw = self._draw
+        if draw.dependence:
+            raise InputError(
+                f"there is no population band, because {draw.dependence} on these same rows; "
+                "fit it on other rows and pass the result"
+            )
+        level = draw.confidence_level if confidence_level is None else confidence_level
+        delta = 1 - number_between(level, "confidence_level", 0, 1)
+        if self._close is None:
+            return Curve(self.radius, self.value, *_band(self._hits, draw, delta))
+        (few, many), (rare, common) = (_band(n, draw, delta / 2) for n in (self._hits, self._close))
+        return Curve(self.radius, self.value, few / common, many / np.maximum(rare, many))
+
+
+def sampled_curve(
+    radius: np.ndarray, hits: np.ndarray, draw: Draw, close: np.ndarray | None = None
+) -> SampledCurve:
+    trials = draw.n_pairs if close is None else close
+    low, high = binomial_interval(hits, trials, (1 - draw.confidence_level) / len(radius))
+    with np.errstate(invalid="ignore"):
+        return SampledCurve(radius, hits / trials, low, high, draw, hits, close)
+
+
+def _band(hits: np.ndarray, draw: Draw, delta: float) -> Interval:
+    on_these_rows = binomial_interval(hits, draw.n_pairs, delta / 2 / len(hits))
+    return population_band(on_these_rows, draw.n_rows, delta / 2)
+
+
+@dataclass(frozen=True)
+class SpaceProfile:
+    pl_conditional: SampledCurve | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PairProfile(Frozen, Plotted):
+    """Like an audit's curves and its scores `shrunk` and `stretched`, from sampled pairs."""
+
+    n_rows: int
+    n_pairs: int
+    confidence_level: float
+    scale: float
+    scores: dict[str, Estimate]
+    original: SpaceProfile
+    reduced: SpaceProfile | None
+    _shrunk: dict[float, SampledCurve]
+    _stretched: dict[float, SampledCurve]
+
+    @property
+    def factors(self) -> tuple[float, ...]:
+        return tuple(self._shrunk)
+
+    def shrunk(self, factor: float = 2) -> SampledCurve:
+        return at_factor(self._shrunk, factor, None)
+
+    def stretched(self, factor: float = 2) -> SampledCurve:
+        return at_factor(self._stretched, factor, None)

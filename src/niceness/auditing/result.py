@@ -1,0 +1,102 @@
+"""What an audit found."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from niceness.auditing.result_parts import Confusion, Shepard, SpaceAudit
+from niceness.auditing.saved import audits_json, read_audit
+from niceness.base.display import Reported
+from niceness.base.errors import InputError, listing
+from niceness.base.output import PathLike, write_text
+from niceness.base.values import Curve, Estimate, Frozen
+
+SomeCurve = TypeVar("SomeCurve", bound=Curve)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit(Frozen, Reported):
+    """The result of `niceness.audit`.
+
+    `undefined` gives the reason for each score that `scores` lacks, `rows` has an array per
+    measure with an entry per row, and `notes` holds advice on this particular input. With a
+    `sample`, rows and counts are those of the anchors, and `approximate` names the scores and
+    curves whose intervals come from resampling.
+    """
+
+    name: str
+    n_rows: int
+    k: int
+    scale: float
+    standardized: bool
+    sample: int | None
+    confidence_level: float
+    approximate: tuple[str, ...]
+    scores: dict[str, Estimate]
+    undefined: dict[str, str]
+    original: SpaceAudit
+    reduced: SpaceAudit | None
+    transfer_bound: Curve | None
+    pca_bound: Curve | None  # Theorem 3.2's bound on `shrunk(2)`, where the reduction is a PCA
+    shepard: Shepard | None
+    confusions: tuple[Confusion, ...]
+    identical_conflicts: int | None  # rows with an identical row of another label
+    rows: dict[str, np.ndarray]
+    positions: np.ndarray | None  # of `rows`, in a two-dimensional reduction
+    notes: tuple[str, ...]
+    _shrunk: dict[float, Curve]
+    _stretched: dict[float, Curve]
+
+    @property
+    def factors(self) -> tuple[float, ...]:
+        return tuple(self._shrunk)
+
+    def shrunk(self, factor: float = 2) -> Curve:
+        """The thesis' f1: the share of all pairs that shrank by `factor` and now lie this close."""
+        return at_factor(self._shrunk, factor, self.undefined.get("shrunk"))
+
+    def stretched(self, factor: float = 2) -> Curve:
+        """The thesis' f2: the share of all pairs that lay this close and grew by `factor`."""
+        return at_factor(self._stretched, factor, self.undefined.get("stretched"))
+
+    def save(self, path: PathLike) -> None:
+        """Write everything as JSON, for `niceness.load`."""
+        write_text(path, audits_json([self], with_rows=True))
+
+
+def at_factor(curves: Mapping[float, SomeCurve], factor: float, reason: str | None) -> SomeCurve:
+    if not curves:
+        raise InputError(f"no distances were compared: {reason or 'there was no reduction'}")
+    if factor not in curves:
+        measured = listing(f"{known:g}" for known in curves)
+        raise InputError(
+            f"factor {factor!r} was not measured; add it to factors, or use {measured}"
+        )
+    return curves[factor]
+
+
+class Comparison(Mapping[str, Audit], Reported):
+    """The result of `niceness.compare`: each reduction's name leads to its audit."""
+
+    def __init__(self, audits: list[Audit]) -> None:
+        self._audits = {audit.name: audit for audit in audits}
+
+    def __getitem__(self, name: str) -> Audit:
+        return self._audits[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._audits)
+
+    def __len__(self) -> int:
+        return len(self._audits)
+
+    def save(self, path: PathLike) -> None:
+        """Write everything as JSON, for `niceness.load`."""
+        write_text(path, audits_json(list(self.values()), with_rows=True, as_comparison=True))
+
+
+def read_audits(document: dict[str, Any]) -> Audit | Comparison:
+    audits = [Audit(**read_audit(entry)) for entry in document["audits"]]
+    return Comparison(audits) if document["kind"] == "comparison" else audits[0]

@@ -1,0 +1,181 @@
+"""`audit` and `compare`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from niceness.auditing.assembly import assemble
+from niceness.auditing.extras import check_extras
+from niceness.auditing.inputs import (
+    Side,
+    Subject,
+    check_reduction,
+    check_subject,
+    reduced_side,
+    reduction_name,
+)
+from niceness.auditing.measuring import measure
+from niceness.auditing.options import FACTORS, Options, check_options
+from niceness.auditing.result import Audit, Comparison
+from niceness.base.errors import InputError, listing
+from niceness.base.progress_bar import showing_progress
+from niceness.data.vectors import is_anndata
+
+# Reductions share one pass over the original, in groups of no more than this size.
+GROUP_BYTES = 2**29
+GROUP_SIZE = 6
+
+
+def audit(
+    original: Any,
+    reduced: Any = None,
+    *,
+    labels: Any = None,
+    ids: Any = None,
+    metric: Any = "euclidean",
+    reduced_metric: Any = None,
+    k: int = 10,
+    factors: Sequence[float] = FACTORS,
+    radii: ArrayLike | None = None,
+    scale: float | str = 1.0,
+    standardize: bool = False,
+    extra: Sequence[str] = (),
+    sample: int | None = None,
+    confidence_level: float = 0.95,
+    client: Any = None,
+    random_state: Any = 0,
+) -> Audit:
+    """Measure what a reduction did to neighbours, distances and labels, over all pairs of rows.
+
+    Time grows with the square of the rows, and memory in proportion to them. `docs/measures.md`
+    defines each score and its rule for ties.
+
+    Parameters
+    ----------
+    original : array-like of shape (n_rows, n_columns)
+        Dense, sparse or on disk. With an AnnData, `reduced` and `labels` may be its keys.
+    reduced : spec, array-like, transformer or None
+        A spec such as ``"pca:50"``, the reduced vectors, or a scikit-learn transformer. A fitted
+        transformer is applied, and any other is copied and fitted. None judges the labels alone.
+    labels : array-like of shape (n_rows,), optional
+        Each row's class.
+    ids : array-like of shape (n_rows,), optional
+        Each row's name, for `rows` and the report.
+    metric, reduced_metric : str or callable
+        ``"euclidean"``, ``"cosine"`` and ``"dot"`` are fast; the last gives neighbour and label
+        scores only. SciPy's metrics, a function of two rows and ``"precomputed"`` work too. The
+        second defaults to the first.
+    k : int
+        How many neighbours each row has.
+    factors : sequence of float
+        The ratios at which a distance counts as shrunk or stretched. 2 is always measured.
+    radii : array-like, optional
+        Where curves are measured, in the original's units. The default is a geometric grid.
+    scale : float or "fit"
+        Multiplies reduced distances. ``"fit"`` matches the two mean squared distances.
+    standardize : bool
+        Z-score the original's columns first.
+    extra : sequence of str
+        Further scores by name, such as ``"n2"``. Most cost another pass.
+    sample : int, optional
+        Score only this many random rows, each against all rows, and give intervals.
+    confidence_level : float
+        Of each such interval.
+    client : dask.distributed.Client, optional
+        Where the pairs are computed. The default is this machine's cores.
+    random_state : int
+        Seeds the sample, and the reducers that specs name.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> result = audit(X, "pca:16", labels=y)
+    >>> round(result.scores["recall"].value, 2)
+    0.79
+    """
+    options = check_options(
+        metric=metric,
+        reduced_metric=reduced_metric,
+        k=k,
+        factors=factors,
+        radii=radii,
+        scale=scale,
+        standardize=standardize,
+        extra=extra,
+        sample=sample,
+        confidence_level=confidence_level,
+        client=client,
+        random_state=random_state,
+    )
+    reductions = {} if reduced is None else {reduction_name(reduced): reduced}
+    return run_audits(original, reductions, labels, options, ids)[0]
+
+
+def compare(
+    original: Any,
+    reductions: Mapping[str, Any] | Sequence[str],
+    *,
+    labels: Any = None,
+    ids: Any = None,
+    **options: Any,
+) -> Comparison:
+    """Audit several reductions of one original, sharing the work on it.
+
+    `reductions` maps names to anything that `audit` takes, or is a list of specs. The other
+    arguments are `audit`'s. The result maps each name to its `Audit`.
+
+    >>> from sklearn.datasets import load_digits
+    >>> results = compare(load_digits().data, ["pca:8", "int4"])
+    >>> {name: result.reduced.bytes_per_vector for name, result in results.items()}
+    {'pca:8': 32, 'int4': 32}
+    """
+    if isinstance(reductions, list | tuple) and all(isinstance(r, str) for r in reductions):
+        reductions = {spec: spec for spec in reductions}
+    if not isinstance(reductions, Mapping) or not reductions:
+        raise InputError("reductions must be a dict from names to reductions, or a list of specs")
+    named = {str(name): reduction for name, reduction in reductions.items()}
+    if len(named) < len(reductions):
+        raise InputError("two reductions have the same name as text; rename one")
+    return Comparison(run_audits(original, named, labels, check_options(**options), ids))
+
+
+def run_audits(
+    original: Any, reductions: Mapping[str, Any], labels: Any, options: Options, ids: Any = None
+) -> list[Audit]:
+    if not reductions and labels is None:
+        raise InputError("there is nothing to audit; give a reduction, labels or both")
+    check_extras(options.extra, labels is not None, bool(reductions))
+    if is_anndata(original):
+        reductions, labels, ids = _from_anndata(original, reductions, labels, ids)
+    with showing_progress():
+        subject = check_subject(original, labels, options, ids, len(reductions))
+        checked = {n: check_reduction(r, n, subject, options) for n, r in reductions.items()}
+        return [
+            assemble(subject, measurement, options)
+            for group in _groups(checked, subject, options)
+            for measurement in measure(subject, group, options)
+        ]
+
+
+def _from_anndata(
+    cells: Any, reductions: Mapping[str, Any], labels: Any, ids: Any
+) -> tuple[Any, ...]:
+    found = {n: cells.obsm.get(r, r) if isinstance(r, str) else r for n, r in reductions.items()}
+    if isinstance(labels, str):
+        if labels not in cells.obs:
+            raise InputError(f"obs has no column {labels!r}; choose from {listing(cells.obs)}")
+        labels = cells.obs[labels]
+    return found, labels, cells.obs_names if ids is None else ids
+
+
+def _groups(checked: dict[str, Any], subject: Subject, options: Options) -> Iterator[list[Side]]:
+    group: list[Side] = []
+    for name, reduction in checked.items():
+        held = sum(side.data.memory for side in group)
+        if held > GROUP_BYTES or len(group) == GROUP_SIZE:
+            yield group
+            group = []
+        group.append(reduced_side(reduction, name, subject, options))
+    yield group

@@ -1,0 +1,111 @@
+"""Audits as JSON. `docs/formats.md` describes the document."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from niceness.auditing.result_parts import Confusion, Shepard, SpaceAudit
+from niceness.base.strict_json import (
+    attributes,
+    dumps,
+    entries,
+    read_curve,
+    read_floats,
+    read_scores,
+    write_curve,
+    write_scores,
+)
+from niceness.base.values import Curve
+
+FORMAT = 1
+
+_PLAIN_KEYS = (
+    "name", "n_rows", "k", "scale", "standardized", "sample", "confidence_level", "undefined",
+    "identical_conflicts",
+)  # fmt: skip
+_SPACE_KEYS = ("metric", "dimensions", "bytes_per_vector")
+_CONFUSION_KEYS = ("first", "second", "n_rows")
+_SHEPARD_KEYS = ("original_edges", "reduced_edges", "counts")
+_ROW_TYPES = {"f": "float", "i": "int", "u": "int", "b": "bool", "U": "str"}
+
+
+def audits_json(audits: Sequence[Any], with_rows: bool, as_comparison: bool = False) -> str:
+    written = [_write_audit(audit, with_rows) for audit in audits]
+    kind = "comparison" if as_comparison or len(audits) > 1 else "audit"
+    return dumps({"format": FORMAT, "kind": kind, "audits": written})
+
+
+def read_audit(entry: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of an `Audit`."""
+    return entries(entry, _PLAIN_KEYS) | {
+        "approximate": tuple(entry["approximate"]),
+        "scores": read_scores(entry["scores"]),
+        "original": _read_space(entry["original"]),
+        "reduced": entry["reduced"] and _read_space(entry["reduced"]),
+        "transfer_bound": read_curve(entry["transfer_bound"]),
+        "pca_bound": read_curve(entry["pca_bound"]),
+        "shepard": entry["shepard"] and _read_shepard(entry["shepard"]),
+        "confusions": tuple(Confusion(**entries(c, _CONFUSION_KEYS)) for c in entry["confusions"]),
+        "rows": {n: _read_column(entry["rows"][n], t) for n, t in entry["row_types"].items()},
+        "positions": entry["positions"] and np.array(entry["positions"], float),
+        "notes": tuple(entry["notes"]),
+        "_shrunk": _read_curves(entry["shrunk"]),
+        "_stretched": _read_curves(entry["stretched"]),
+    }
+
+
+def _write_audit(audit: Any, with_rows: bool) -> dict[str, Any]:
+    rows = audit.rows if with_rows else {}
+    return attributes(audit, _PLAIN_KEYS) | {
+        "approximate": audit.approximate,
+        "scores": write_scores(audit.scores),
+        "original": _write_space(audit.original),
+        "reduced": audit.reduced and _write_space(audit.reduced),
+        "transfer_bound": write_curve(audit.transfer_bound),
+        "pca_bound": write_curve(audit.pca_bound),
+        "shepard": audit.shepard and attributes(audit.shepard, _SHEPARD_KEYS),
+        "confusions": [attributes(confusion, _CONFUSION_KEYS) for confusion in audit.confusions],
+        "rows": rows,
+        "row_types": {name: _ROW_TYPES[values.dtype.kind] for name, values in rows.items()},
+        "positions": audit.positions if with_rows else None,
+        "notes": audit.notes,
+        "shrunk": {_factor_key(f): write_curve(audit.shrunk(f)) for f in audit.factors},
+        "stretched": {_factor_key(f): write_curve(audit.stretched(f)) for f in audit.factors},
+    }
+
+
+def _write_space(space: SpaceAudit) -> dict[str, Any]:
+    return attributes(space, _SPACE_KEYS) | {
+        "scores": write_scores(space.scores),
+        "pl_conditional": write_curve(space.pl_conditional),
+        "pl_unary": write_curve(space.pl_unary),
+    }
+
+
+def _read_space(entry: dict[str, Any]) -> SpaceAudit:
+    return SpaceAudit(
+        **entries(entry, _SPACE_KEYS),
+        scores=read_scores(entry["scores"]),
+        pl_conditional=read_curve(entry["pl_conditional"]),
+        pl_unary=read_curve(entry["pl_unary"]),
+    )
+
+
+def _read_shepard(entry: dict[str, Any]) -> Shepard:
+    before, after, counts = entries(entry, _SHEPARD_KEYS).values()
+    return Shepard(read_floats(before), read_floats(after), np.array(counts))
+
+
+def _factor_key(factor: float) -> str:
+    return repr(factor).removesuffix(".0")
+
+
+def _read_curves(curves: dict[str, Any]) -> dict[float, Curve]:
+    return {float(factor): read_curve(curve) for factor, curve in curves.items()}
+
+
+def _read_column(values: list[Any], kind: str) -> np.ndarray:
+    if kind == "int" and max(values, default=0) >= 2**63:
+        kind = "uint64"
+    return read_floats(values) if kind == "float" else np.array(values, dtype=kind)

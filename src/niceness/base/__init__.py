@@ -1,0 +1,1 @@
+"""What every package needs: errors, checks, output, threads, kernels and results' pieces."""

@@ -1,0 +1,97 @@
+"""The pieces that results are made of."""
+
+from dataclasses import dataclass, fields
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from niceness.base.display import report
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+
+class FrozenDict(dict[Key, Value]):
+    """A real `dict`, which pandas insists on, that cannot be changed."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("results are frozen; copy this one with dict() to change it")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[type, tuple[dict[Key, Value]]]:
+        return type(self), (dict(self),)
+
+
+class Frozen:
+    """For dataclasses: makes their arrays and dicts read-only, and compares them by content."""
+
+    def __post_init__(self) -> None:
+        for name, value in _contents(self).items():
+            object.__setattr__(self, name, _frozen(value))
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and _same(_contents(self), _contents(other))
+
+
+def _contents(result: Any) -> dict[str, Any]:
+    return {field.name: getattr(result, field.name) for field in fields(result)}
+
+
+def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return FrozenDict({key: _frozen(item) for key, item in value.items()})
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
+def _same(left: Any, right: Any) -> bool:
+    if isinstance(left, dict):
+        return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
+    if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
+        left, right = np.asarray(left), np.asarray(right)
+        return np.array_equal(left, right, equal_nan=left.dtype.kind == right.dtype.kind == "f")
+    return bool(left == right)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A score. `low` and `high` equal `value` unless rows or pairs were sampled."""
+
+    value: float
+    low: float
+    high: float
+
+    def __float__(self) -> float:
+        return self.value
+
+
+def exactly(value: float) -> Estimate:
+    return Estimate(float(value), float(value), float(value))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Curve(Frozen):
+    """A share at each radius, in the original's units; NaN where it is undefined."""
+
+    radius: np.ndarray
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw it with its limits, and return the Matplotlib axes."""
+        return report().as_figure(self, ax, None)
+
+    def __repr__(self) -> str:
+        return (
+            f"Curve({len(self.radius)} radii from {self.radius[0]:.3g} to {self.radius[-1]:.3g}, "
+            f"last value {self.value[-1]:.4g})"
+        )
+
+
+def exact_curve(radius: np.ndarray, value: np.ndarray) -> Curve:
+    return Curve(radius, value, value, value)

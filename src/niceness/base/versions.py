@@ -1,0 +1,41 @@
+"""What every reader of a saved file checks."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from niceness.base.errors import InputError, first_line
+from niceness.base.output import PathLike
+
+_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@contextmanager
+def opening(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} is damaged, or niceness did not save it "
+            f"({type(error).__name__}: {first_line(error)})"
+        ) from None
+
+
+def check_format(found: int, newest: int, path: PathLike) -> None:
+    if not 1 <= found <= newest:
+        raise InputError(
+            f"{path} has format {found}, and this release reads up to {newest}; upgrade niceness"
+        )

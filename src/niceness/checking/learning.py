@@ -1,0 +1,62 @@
+"""`learning_curve`: would more labels help?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from niceness.auditing.inputs import check_subject
+from niceness.auditing.options import check_options
+from niceness.base.arguments import whole_number
+from niceness.base.display import Plotted
+from niceness.base.errors import InputError
+from niceness.base.progress_bar import showing_progress
+from niceness.base.values import Frozen
+from niceness.measures.learning import expected_errors
+
+DEFAULT_SIZES = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearningCurve(Frozen, Plotted):
+    """The expected 1-NN `error` of a row, given each `size` of training set from the other rows."""
+
+    size: np.ndarray
+    error: np.ndarray
+
+
+def learning_curve(
+    vectors: Any,
+    labels: Any,
+    sizes: Any = None,
+    *,
+    metric: Any = "euclidean",
+    standardize: bool = False,
+) -> LearningCurve:
+    """The 1-NN error by training size, averaged over every training set of that size.
+
+    No resampling is involved, and each error is within 1e-4. `sizes` run from 1 to one less than
+    the rows; the default is ten, from a hundredth of the rows up. A curve that still falls at its
+    end suggests that more labels would help. The cost is about that of an audit.
+
+    >>> curve = learning_curve([[0], [0], [1], [2], [2], [4]], list("aaabbb"), sizes=[1, 2, 5])
+    >>> curve.error.round(4)
+    array([0.6   , 0.4   , 0.0833])
+    """
+    options = check_options(metric=metric, standardize=standardize, k=1)
+    with showing_progress():
+        subject = check_subject(vectors, labels, options)
+        if subject.labels is None:
+            raise InputError("a learning curve needs labels")
+        chosen = _check_sizes(sizes, subject.n_rows - 1)
+        errors = expected_errors(options.runner, subject.side.space, subject.labels.codes, chosen)
+    return LearningCurve(chosen, errors)
+
+
+def _check_sizes(sizes: Any, most: int) -> np.ndarray:
+    if sizes is None:
+        return np.unique(np.geomspace(max(1, most / 100), most, DEFAULT_SIZES).round().astype(int))
+    chosen = [whole_number(size, "each of sizes") for size in np.ravel(sizes).tolist()]
+    if not chosen or max(chosen) > most:
+        raise InputError(f"sizes must lie between 1 and {most:,}, as each row is tested on others")
+    return np.array(chosen)

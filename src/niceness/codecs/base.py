@@ -1,0 +1,129 @@
+"""What all codecs share."""
+
+import hashlib
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from niceness.base.errors import InputError
+from niceness.data.blocks import Rows, spans
+from niceness.engine.executor import Executor, Threads
+from niceness.engine.search import check_searchable
+
+BLOCK_VALUES = 2**19
+
+
+@dataclass(frozen=True)
+class Line:
+    """Specs that differ only in size, by their bytes per vector."""
+
+    family: str
+    specs: dict[int, str]
+
+
+class Codec:
+    """A fitted codec. All that it learned is in `arrays`, which is what a plan saves."""
+
+    family: ClassVar[str]
+    bytes_per_vector: int
+
+    def __init__(self, spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> None:
+        self.spec, self.metric, self.width, self.arrays = spec, metric, width, arrays
+
+    @property
+    def model_bytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.spec, self.metric, self.width, self.arrays)
+
+    def encode_block(self, vectors: np.ndarray) -> tuple[np.ndarray, int]:
+        """The codes, and how many values were clipped."""
+        raise NotImplementedError
+
+    def decode_block(self, codes: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
+        """Each query's `k` best rows, best first; -1 where an index found none."""
+        raise NotImplementedError
+
+    def encode(self, vectors: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        codes = np.empty((len(vectors), self.bytes_per_vector), np.uint8) if out is None else out
+
+        def fill(span: slice) -> int:
+            codes[span], clipped = self.encode_block(vectors[span])
+            return clipped
+
+        if clipped := sum(self.executor().map(fill, self.spans(len(vectors)), "Encoding")):
+            warnings.warn(
+                f"{self.spec} clipped {clipped:,} values that lie outside the range it was "
+                "fitted on",
+                stacklevel=3,
+            )
+        return codes
+
+    def decode(self, codes: np.ndarray, out: np.ndarray) -> np.ndarray:
+        def fill(span: slice) -> None:
+            out[span] = self.decode_block(np.ascontiguousarray(codes[span]))
+
+        self.executor().map(fill, self.spans(len(codes)), "Decoding")
+        return out
+
+    def executor(self) -> Executor:
+        return Threads()
+
+    def spans(self, n_rows: int) -> list[slice]:
+        return spans(n_rows, int(np.clip(BLOCK_VALUES // self.width // 128 * 128, 128, 2048)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Codec) and other.fingerprint == self.fingerprint
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.spec, self.metric, self.width, self.arrays)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The codes of some vectors, made a block at a time and never kept."""
+
+    codec: Codec
+    vectors: Rows
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.vectors.shape[0], self.codec.bytes_per_vector
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self.codec.encode_block(self.vectors[rows])[0]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Vectors of which only a few rows will be read, so that only those need checking."""
+
+    vectors: np.ndarray
+    metric: str
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.vectors.shape
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        try:
+            return check_searchable(self.vectors[rows], "vectors", self.metric, self.width)
+        except InputError:
+            check_searchable(self.vectors, "vectors", self.metric, self.width)  # for the real row
+            raise
+
+
+def fingerprint(spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(f"{spec} {metric} {width}".encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,168 @@
+"""Faiss' codecs, by factory string. A codec's model is a trained index that holds no vectors."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import faiss
+import numpy as np
+
+from niceness.base.errors import InputError, first_line, listing
+from niceness.base.progress import announce
+from niceness.codecs.base import Codec, Line
+from niceness.codecs.training import Training
+from niceness.data.blocks import Rows, spans
+from niceness.engine.executor import Executor, Threads
+from niceness.engine.search import no_rows, with_more
+from niceness.linalg.unit_rows import unit_rows
+
+# Each encoder's bits per dimension and further bytes per vector. Likely winners come first, so
+# that one trial can dismiss each of the rest.
+ENCODERS = {
+    **{f"EDEN{bits}": (bits, 8) for bits in (4, 3, 5, 2, 6, 8)},
+    "EDEN": (1, 8),
+    **{f"SQ{bits}": (bits, 0) for bits in (4, 6, 8)},
+    "RaBitQ": (1, 8),
+    **{f"RaBitQ{bits}": (bits, 20) for bits in (2, 3, 4, 6)},
+}
+SEARCH_VALUES = 2**24
+
+
+class FaissCodec(Codec):
+    family = "faiss"
+
+    def __init__(self, spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> None:
+        super().__init__(spec, metric, width, arrays)
+        self.index = self.filled(None)
+        self.bytes_per_vector = self.index.sa_code_size()
+
+    def encode_block(self, vectors: np.ndarray) -> tuple[np.ndarray, int]:
+        return self.index.sa_encode(np.ascontiguousarray(vectors, np.float32)), 0
+
+    def decode_block(self, codes: np.ndarray) -> np.ndarray:
+        decoded = self.index.sa_decode(codes)
+        return unit_rows(decoded) if self.metric == "cosine" else decoded
+
+    def filled(self, codes: np.ndarray | None) -> Any:
+        """A fresh index, with any `codes` added."""
+        index = faiss.deserialize_index(np.array(self.arrays["index"]))
+        if codes is not None:
+            inner = _innermost(index)
+            inner.add_sa_codes(np.ascontiguousarray(codes))
+            index.ntotal = inner.ntotal
+        return index
+
+    def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
+        queries = np.ascontiguousarray(queries, np.float32)
+        best = no_rows(len(queries), k)
+        for span in spans(codes.shape[0], SEARCH_VALUES // self.width):
+            announce("Searching codes", span.start / codes.shape[0])
+            scores, rows = self.filled(codes[span]).search(queries, k)
+            keys = np.where(rows < 0, np.inf, -scores if self.metric == "dot" else scores)
+            best = with_more(best, np.where(rows < 0, -1, rows + span.start), keys)
+        return best[0]
+
+    def executor(self) -> Executor:
+        return Threads(1)  # Faiss has threads of its own
+
+
+def lines(training: Training) -> list[Line]:
+    counts = range(1, min(training.rows.shape) + 1)
+    found = []
+    for name, (bits, more) in ENCODERS.items():
+        # RaBitQ packs its signs apart from its other bits.
+        planes = (1, bits - 1) if name.startswith("RaBitQ") else (bits,)
+        sizes = {sum(-(-n * b // 8) for b in planes) + more: n for n in counts}
+        found.append(Line("faiss", {size: f"faiss:PCAR{n},{name}" for size, n in sizes.items()}))
+    return found
+
+
+def pq_lines(training: Training) -> list[Line]:
+    width, most = training.width, min(training.rows.shape)
+    _refuse_bad_pq("PQ1", width, len(training.rows))
+    rotated = [
+        {m: f"faiss:PCAR{each * m},PQ{m}np" for m in range(1, most // each + 1)}
+        for each in (2, 3, 1, 4)
+    ]
+    plain = {m: f"faiss:PQ{m}np" for m in _divisors(width)}
+    return [Line("faiss", specs) for specs in (*rotated, plain) if specs]
+
+
+def fit(training: Training, spec: str) -> FaissCodec:
+    factory = spec.partition(":")[2].strip()
+    _refuse_bad_pq(factory, training.width, len(training.rows))
+    # Between unit vectors, the Euclidean order is the cosine's.
+    metric = faiss.METRIC_INNER_PRODUCT if training.metric == "dot" else faiss.METRIC_L2
+    first = int(training.metric == "cosine")
+    with _blaming(factory):
+        index = faiss.index_factory(training.width, "L2norm," * first + factory, metric)
+        if transforms := _transforms(index)[first:]:
+            _share_pca(transforms[0], training)
+        train_quietly(index, training.rows.astype(np.float32))
+        arrays = {"index": faiss.serialize_index(index)}
+        codec = FaissCodec(f"faiss:{factory}", training.metric, training.width, arrays)
+        codec.search(codec.encode_block(training.rows[:1])[0], training.rows[:1], 1)
+    return codec
+
+
+def train_quietly(index: Any, rows: np.ndarray) -> None:
+    """With under 39 rows a centroid, Faiss would warn once for each byte in each round."""
+    quantizers = [_innermost(index).pq] if hasattr(_innermost(index), "pq") else []
+    rotations = [step for step in _transforms(index) if isinstance(step, faiss.OPQMatrix)]
+    for rotation in rotations:
+        quantizers.append(faiss.ProductQuantizer(rotation.d_out, rotation.M, 8))
+        rotation.pq = quantizers[-1]
+    for quantizer in quantizers:
+        quantizer.cp.min_points_per_centroid = 1
+    index.train(rows)
+    for rotation in rotations:
+        rotation.pq = None  # it does not own the quantizer, which is about to be freed
+
+
+def _transforms(index: Any) -> list[Any]:
+    count = index.chain.size() if isinstance(index, faiss.IndexPreTransform) else 0
+    return [faiss.downcast_VectorTransform(index.chain.at(i)) for i in range(count)]
+
+
+def _innermost(index: Any) -> Any:
+    is_chain = isinstance(index, faiss.IndexPreTransform)
+    return faiss.downcast_index(index.index) if is_chain else index
+
+
+def _share_pca(transform: Any, training: Training) -> None:
+    """Faiss would fit its own for every size, and would centre it even under dot."""
+    if not isinstance(transform, faiss.PCAMatrix) or transform.eigen_power:
+        return
+    origin, shares, directions = training.axes(centred=training.metric != "dot")
+    if transform.d_out > len(directions):
+        raise InputError(f"the data has {len(directions)} principal components; ask for no more")
+    for name, values in (("mean", origin), ("eigenvalues", shares), ("PCAMat", directions)):
+        faiss.copy_array_to_vector(values.astype(np.float32).ravel(), getattr(transform, name))
+    transform.prepare_Ab()
+    transform.PCAMat.clear()  # the index needs only the product that it just made
+    transform.is_trained = True
+
+
+def _refuse_bad_pq(factory: str, width: int, n_rows: int) -> None:
+    if match := re.search(r"(?:^|,)PQ(\d+)(?:x(\d+))?", factory):
+        if match.start() == 0 and int(match[1]) not in _divisors(width):
+            raise InputError(
+                f"PQ{match[1]} cannot split {width} columns evenly; "
+                f"choose from {listing(_divisors(width))}"
+            )
+        if n_rows < (needed := 2 ** min(32, int(match[2] or 8))):
+            raise InputError(f"PQ needs {needed:,} rows to train on, not {n_rows}; use fewer bits")
+
+
+def _divisors(width: int) -> list[int]:
+    return [m for m in range(1, width + 1) if not width % m]
+
+
+@contextmanager
+def _blaming(factory: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        cause = re.sub(r"^Error in .*?:\d+: ", "", first_line(error))
+        raise InputError(f"Faiss cannot use {factory!r} as a codec: {cause}") from None

@@ -1,0 +1,50 @@
+"""The rows that codecs are fitted on, and the fits that several of them share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from niceness.base.errors import InputError
+from niceness.codecs.base import Codec
+from niceness.data.blocks import Rows, bounded_sample
+from niceness.data.columns import column_deviations, column_means
+from niceness.linalg.pca import principal_axes
+from niceness.linalg.unit_rows import placed
+
+MOST_ROWS, MOST_VALUES = 2**15, 2**24
+# A wider covariance matrix takes minutes to diagonalise.
+MOST_COLUMNS = 8192
+
+Fit = TypeVar("Fit")
+
+
+class Training:
+    def __init__(self, database: Rows, metric: str, seed: int) -> None:
+        self.metric, self.seed, self.width = metric, seed, database.shape[1]
+        if self.width > MOST_COLUMNS:
+            raise InputError(
+                f"codecs take at most {MOST_COLUMNS:,} columns, not {self.width:,}; "
+                "reduce the vectors first, say with random:N"
+            )
+        most = min(MOST_ROWS, max(2 * self.width, MOST_VALUES // self.width))
+        self.rows = placed(bounded_sample(database, most, seed), metric)
+        self.mean = column_means(self.rows)
+        # Dividing by it brings any data near 1, where float32 has room on both sides.
+        self.unit = float(np.hypot.reduce(column_deviations(self.rows))) or 1.0
+        self.recent_codecs: dict[str, Codec] = {}
+        self._fits: dict[Any, Any] = {}
+
+    def shared(self, fit: Callable[..., Fit], *arguments: Any) -> Fit:
+        if (fit, arguments) not in self._fits:
+            self._fits[fit, arguments] = fit(self, *arguments)
+        return self._fits[fit, arguments]
+
+    def axes(self, centred: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A PCA's origin, shares of the variance and directions."""
+        return self.shared(_axes, centred)
+
+
+def _axes(training: Training, centred: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    origin = training.mean * centred
+    return origin, *principal_axes(training.rows, origin)

@@ -1,0 +1,102 @@
+"""Where the table lies in a CSV file: its separator, its first row and whether that is a header."""
+
+import csv
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean, multimode
+
+from niceness.base.errors import InputError
+
+NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+MINUS, GROUPERS = "\u2212", " '\u00a0\u202f"
+# A number however it is spelled, and whether or not it can be read. A date is none.
+NUMERAL = re.compile(
+    rf"[-+{MINUS}($€£]*(?:(?:\d{{1,3}}(?:[.,{GROUPERS}]\d{{3}})+|\d+)(?:[.,]\d+|\.)?|[.,]\d+)"
+    r"(?:[eE][-+]?\d+)? ?[%)€]?|(?i:true|false)"
+)
+MISSING = re.compile(r"(?i:|na|n/a|#n/a|nan|null|none|[-+]?inf(?:inity)?|-|\?)")
+VECTOR = re.compile(r"(?s:[\[({]\s*[-+.\d].*[\])}])")
+LONGEST_CHANCE_RUN = 16
+SEPARATORS = ("\t", ";", "|", ",", " ")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str
+    skipinitialspace: bool
+
+
+def choose_dialect(lines: list[str]) -> Dialect:
+    """The separator under which most of the text reads as numbers, as decimal commas demand."""
+
+    def merit(separator: str) -> tuple[float, float, bool]:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        rows = [row for row in reader if any(cell.strip() for cell in row)] or [[""]]
+        width = usual_width(rows)
+        # With no other separator in sight, a comma is one.
+        pattern = NUMERAL if width > 1 else NUMBER
+        cells = [cell.strip() for row in rows for cell in row]
+        read = sum(len(c) + 1 for c in cells if pattern.fullmatch(c) or VECTOR.fullmatch(c))
+        share = read / sum(len(cell) + 1 for cell in cells)
+        if separator == " " and (width == 1 or share < 0.6):
+            return -1, 0, False
+        regular = fmean(len(row) == width for row in rows)
+        return share * (regular > 0.5), regular > 0.8 and width > 1, width == 1
+
+    best = max(SEPARATORS, key=merit)
+    text = "".join(lines)
+    return Dialect(best, best == " " or text.count(f"{best} ") > 0.9 * text.count(best))
+
+
+def usual_width(rows: list[list[str]]) -> int:
+    return multimode(len(row) for row in reversed(rows))[0]
+
+
+def is_value(cell: str) -> bool:
+    return bool(NUMERAL.fullmatch(cell) or VECTOR.fullmatch(cell))
+
+
+def first_table_row(rows: list[list[str]], width: int) -> int:
+    """Rows above it are titles. One that holds numbers is never skipped as such."""
+    live = sum(any(row[c] for row in rows if len(row) == width) for c in range(width))
+    for place, row in enumerate(rows):
+        filled = [cell for cell in row if cell]
+        values = sum(map(is_value, filled))
+        is_full = len(filled) >= max(min(2, live), live - 1) or (live == 2 and not row[0])
+        if (is_full and len(row) - width in (0, -1)) or values >= min(2, len(filled)):
+            return place
+    return 0
+
+
+def has_header(rows: list[list[str]], path: Path) -> bool:
+    """For rows of one width. A lone column of text has none until more is known."""
+    first, *body = rows
+    columns = list(zip(*body, strict=True))
+    numeric = [c for c, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) >= len(cells)]
+    if not numeric:
+        return len(first) > 1 and not any(map(is_value, first))
+    tops = [first[c] for c in numeric]
+    numbers = [cell for cell in tops if is_value(cell)]
+    if not numbers:
+        return not all(MISSING.fullmatch(cell) for cell in tops)
+    if not all(cell.isdecimal() for cell in numbers):
+        return 2 * len(numbers) < len(tops)
+
+    # Columns may be named by numbers: pandas' 0, 1, 2, or years.
+    steps = [int(b) - int(a) for a, b in pairwise(numbers)]
+    counts_up = set(steps) <= {1} and int(numbers[0]) <= 1
+    below = [cell for c in numeric if is_value(first[c]) for cell in columns[c]]
+    if fmean(cell.lstrip("-").isdecimal() for cell in below) < 0.5:
+        if counts_up or (len(steps) > 1 and min(steps) > 0):
+            return True
+    elif counts_up and steps:
+        names = [c for c, cell in enumerate(first) if not is_value(cell)]
+        if len(numbers) > LONGEST_CHANCE_RUN or names:
+            return not any(first[c] in columns[c] for c in names)
+        raise InputError(
+            f"the first row of {path} counts {', '.join(numbers[:3])} and so on, and could be a "
+            "header or a vector; give the file a header of names"
+        )
+    return 2 * len(numbers) < len(tops)

@@ -1,0 +1,43 @@
+"""NumPy's `.npz`, and SciPy's sparse one. Nothing is ever unpickled."""
+
+import zipfile
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from niceness.base.errors import InputError
+from niceness.formats.contents import Contents, OneArray
+
+
+class Archive(Contents):
+    def __init__(self, path: Path) -> None:
+        with zipfile.ZipFile(path) as archive:
+            members = [name for name in archive.namelist() if name.endswith(".npy")]
+            headers = {name.removesuffix(".npy"): _header(archive.open(name)) for name in members}
+        matrices = [
+            n for n, (shape, _, t) in headers.items() if len(shape) == 2 and t.kind in "biuf"
+        ]
+        super().__init__(path, list(headers), matrices)
+
+    def read(self, name: str) -> np.ndarray:
+        with np.load(self.path, allow_pickle=False) as archive:
+            return archive[name]
+
+
+def _header(member: IO[bytes]) -> tuple[Any, ...]:
+    with member:
+        if np.lib.format.read_magic(member) == (1, 0):
+            return np.lib.format.read_array_header_1_0(member)
+        return np.lib.format.read_array_header_2_0(member)
+
+
+def open_file(path: Path) -> Contents:
+    archive = Archive(path)
+    if "niceness_plan" in archive.names:
+        raise InputError(f"{path} is a plan, not vectors; check the order of the arguments")
+    if {"format", "shape", "data"} <= set(archive.names):
+        from scipy.sparse import load_npz
+
+        return OneArray(path, load_npz(path))
+    return archive

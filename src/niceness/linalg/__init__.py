@@ -1,0 +1,1 @@
+"""PCA, k-means, quantiser grids and unit rows, which reducers and codecs share."""

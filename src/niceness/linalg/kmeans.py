@@ -1,0 +1,12 @@
+"""k-means, by scikit-learn."""
+
+from typing import Any
+
+import numpy as np
+
+
+def kmeans(rows: np.ndarray, count: int, rounds: int, random_state: Any) -> Any:
+    """The fitted estimator, from one start."""
+    from sklearn.cluster import KMeans
+
+    return KMeans(count, n_init=1, max_iter=rounds, random_state=random_state).fit(rows)

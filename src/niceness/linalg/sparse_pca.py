@@ -1,0 +1,54 @@
+"""The leading principal axes of a sparse matrix, which is centred only implicitly."""
+
+from typing import Any
+
+import numpy as np
+
+from niceness.base.errors import InputError
+from niceness.data.memory import require_memory
+
+FIRST_GUESS, MOST_GUESSED = 64, 1024
+
+
+def leading_axes(
+    matrix: Any, mean: np.ndarray, wanted: int | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """That many, or enough to hold that share of the variance; with their shares."""
+    size = np.abs(matrix.data).max()  # squares of the raw values could overflow or vanish
+    matrix, mean = matrix / size, mean / size
+    if wanted >= 1:
+        return _axes(matrix, mean, int(wanted))
+    count, most = FIRST_GUESS // 2, min(MOST_GUESSED, min(matrix.shape) - 1)
+    while count < most:
+        count = min(2 * count, most)
+        shares, directions = _axes(matrix, mean, count)
+        if shares.sum() >= wanted:
+            return shares, directions
+        if shares.sum() + (most - count) * shares[-1] < wanted:
+            break
+    raise InputError(
+        f"pca:{wanted:g} needs more than {most:,} components of this sparse matrix, of which "
+        f"{count:,} hold {shares.sum():.0%} of the variance; ask for a number, as in pca:50"
+    )
+
+
+def _axes(matrix: Any, mean: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    from scipy.sparse.linalg import LinearOperator, svds
+
+    require_memory(40 * count * max(matrix.shape), "this PCA", "apply random:N first")
+    squares = matrix.data @ matrix.data
+    total = squares - matrix.shape[0] * (mean @ mean)
+    if total <= 1e-12 * squares:
+        return np.eye(1, count)[0], np.eye(count, matrix.shape[1])
+
+    def forward(columns: np.ndarray) -> np.ndarray:
+        return matrix @ columns - mean @ columns
+
+    def backward(rows: np.ndarray) -> np.ndarray:
+        return matrix.T @ rows - np.multiply.outer(mean, rows.sum(axis=0))
+
+    centred = LinearOperator(matrix.shape, forward, backward, forward, float, backward)
+    start = np.random.default_rng(0).normal(size=min(matrix.shape))
+    _, roots, directions = svds(centred, count, tol=1e-3, v0=start)
+    order = np.argsort(-roots)
+    return roots[order] ** 2 / total, directions[order]

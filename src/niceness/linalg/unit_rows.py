@@ -1,0 +1,16 @@
+"""Rows as a metric sees them."""
+
+import numpy as np
+
+from niceness.engine.dense import inverse_lengths
+
+
+def placed(vectors: np.ndarray, metric: str) -> np.ndarray:
+    """A float64 copy; under cosine, of unit rows."""
+    return unit_rows(vectors) if metric == "cosine" else vectors.astype(np.float64)
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """A row of zeros stays so."""
+    with np.errstate(divide="ignore"):
+        return vectors * np.nan_to_num(inverse_lengths(vectors), posinf=0)[:, None]

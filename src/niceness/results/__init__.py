@@ -1,1 +1,0 @@
-"""The frozen result classes, and their versioned save and load."""

@@ -1,0 +1,1 @@
+"""How few bytes keep a search good?"""

@@ -1,0 +1,114 @@
+"""Choosing a ladder of ever smaller codecs on the pilot's queries, and descending it."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from niceness.base.progress import announced_as
+from niceness.certifying.goal import Goal
+from niceness.certifying.grader import grade
+from niceness.certifying.ladder import Rung, descend, rung_costs
+from niceness.certifying.pilot import RESOLUTION, least_passing
+from niceness.certifying.truth import Truth
+from niceness.codecs.base import Line
+from niceness.codecs.families import fit_codec
+from niceness.codecs.training import Training
+from niceness.shrinking.frontier import Candidate
+from niceness.shrinking.searcher import CodecSearcher
+
+# Each rung below the pilot's choice is at most this share of the last.
+DESCENT = 0.985
+# That of a database so large that the pilot sees only part of it.
+STEEP_DESCENT = 0.96
+
+
+@dataclass
+class Chooser:
+    training: Training
+    goal: Goal
+    pilot: Truth
+    final: Truth
+    rescore: int | None
+    frontier: list[Candidate] = field(default_factory=list)
+    slacks: dict[str, float] = field(default_factory=dict)
+
+    def certified(self, lines: list[Line]) -> Rung[CodecSearcher] | None:
+        ladder, best = (self._searcher(spec, self.final) for spec in self._ladder(lines)), None
+        for rung in descend(ladder, self.final, self.goal):
+            self._record(rung, "certification", self.final)
+            best = rung if rung.passed else best
+        return best
+
+    def forecast(self, spec: str, stage: str) -> float:
+        """The slack that the certifying queries would show, if they were like the pilot's."""
+        with announced_as(f"Trying {spec}"):
+            searcher = self._searcher(spec, self.pilot)
+            outcomes = grade(searcher, self.pilot)
+        slack = self.goal.slack(outcomes, len(self.final.workload.queries))
+        self._record(Rung(searcher, outcomes, slack >= 0), stage, self.pilot)
+        return slack
+
+    def _searcher(self, spec: str, truth: Truth) -> CodecSearcher:
+        with announced_as(f"Fitting {spec}"):
+            codec = fit_codec(spec, self.training)
+        return CodecSearcher(codec, truth.workload.database, self.rescore)
+
+    def _record(self, rung: Rung[CodecSearcher], stage: str, truth: Truth) -> None:
+        codec = rung.searcher.codec
+        self.frontier.append(
+            Candidate(
+                codec.family,
+                codec.spec,
+                codec.bytes_per_vector,
+                codec.model_bytes,
+                {name: float(values.mean()) for name, values in rung.outcomes.items()},
+                stage,
+                len(truth.workload.queries),
+                truth.workload.database.shape[0],
+                rung.passed,
+            )
+        )
+
+    def _slack(self, spec: str) -> float:
+        if spec not in self.slacks:
+            self.slacks[spec] = self.forecast(spec, "pilot")
+        return self.slacks[spec]
+
+    def _passes(self, line: Line, size: int) -> bool:
+        return self._slack(line.specs[size]) >= 0
+
+    def _choice(self, lines: list[Line]) -> tuple[Line, int]:
+        """The smallest size that looks set to pass or, failing that, the likeliest."""
+        best: dict[str, tuple[Line, int]] = {}
+        for line in lines:
+            ceiling = best[line.family][1] / RESOLUTION if line.family in best else max(line.specs)
+            sizes = sorted(size for size in line.specs if size <= ceiling)
+            if sizes and self._passes(line, sizes[-1]):
+                best[line.family] = line, least_passing(sizes, partial(self._passes, line))
+        if best:
+            return min(best.values(), key=lambda found: found[1])
+        line = max(lines, key=lambda line: self._slack(line.specs[max(line.specs)]))
+        return line, max(line.specs)
+
+    def _ladder(self, lines: list[Line]) -> list[str]:
+        line, chosen = self._choice(lines)
+        is_large = self.pilot.workload.database.shape != self.final.workload.database.shape
+        descent = STEEP_DESCENT if is_large else DESCENT
+        sizes = rung_costs(sorted(line.specs), chosen, self.goal, descent)
+        specs = [line.specs[size] for size in sizes]
+        has_few_queries = len(self.final.workload.queries) < 2 * self.goal.queries_needed
+        if max(line.specs) < 2 * chosen or has_few_queries:
+            return self._safer_than(specs[0], sizes[0], lines) + specs
+        return specs
+
+    def _safer_than(self, spec: str, size: int, lines: list[Line]) -> list[str]:
+        """Lines' largest codecs, to fall back on when the first rung may well fail."""
+
+        def safety(spec: str) -> tuple[float, bool]:
+            # On a small pilot, many codecs look as lossless as float16.
+            return self._slack(spec), spec == "float16"
+
+        safer = [spec]
+        for top, other in sorted(max(line.specs.items()) for line in lines):
+            if top > size and safety(other) > safety(safer[-1]):
+                safer.append(other)
+        return safer[:0:-1]

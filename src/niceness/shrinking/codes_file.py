@@ -1,0 +1,47 @@
+"""Codes as a `.npy` file, followed by a line of JSON that NumPy ignores."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from niceness.base.errors import InputError
+from niceness.base.output import PathLike, replacing
+from niceness.base.progress import announce, muted
+from niceness.base.versions import check_format, opening
+from niceness.codecs.base import Codec
+from niceness.data.blocks import spans
+
+FORMAT = 1
+BYTES_PER_WRITE = 2**24
+
+
+def write_codes(codec: Codec, vectors: np.ndarray, path: PathLike) -> None:
+    header = {
+        "descr": "|u1",
+        "fortran_order": False,
+        "shape": (len(vectors), codec.bytes_per_vector),
+    }
+    trailer = {"format": FORMAT, "kind": "codes", "spec": codec.spec, "plan": codec.fingerprint}
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for span in spans(len(vectors), max(1, BYTES_PER_WRITE // codec.width)):
+            announce("Encoding", span.start / len(vectors))
+            with muted():
+                file.write(codec.encode(vectors[span]).data)
+        file.write(json.dumps(trailer).encode() + b"\n")
+
+
+def read_codes(path: PathLike, codec: Codec | None = None) -> np.ndarray:
+    path = Path(path).expanduser()
+    with opening(path), path.open("rb") as file:
+        codes = np.lib.format.open_memmap(path, mode="r")
+        file.seek(codes.offset + codes.nbytes)
+        trailer = json.loads(file.read(2**16))
+        check_format(trailer["format"], FORMAT, path)
+        if codec and trailer["plan"] != codec.fingerprint:
+            raise InputError(
+                f"{path} was encoded by another plan ({trailer['spec']}); use that one, or encode "
+                "the vectors again"
+            )
+    return codes

@@ -1,0 +1,48 @@
+"""The codecs that were tried, and the refusal when none would do."""
+
+from dataclasses import dataclass
+
+from niceness.base.errors import InputError
+from niceness.base.values import Frozen
+from niceness.base.wording import counted, number
+from niceness.certifying.goal import Goal
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate(Frozen):
+    """One codec's mean `scores` at a `stage`: "baseline", "pilot" or "certification".
+
+    Only at the last does `passed` mean certified; at the pilot it is a forecast.
+    """
+
+    family: str
+    spec: str
+    bytes_per_vector: int
+    model_bytes: int
+    scores: dict[str, float]
+    stage: str
+    n_queries: int
+    database_rows: int
+    passed: bool
+
+
+class TargetNotMet(InputError):
+    """No codec could be certified. `closest` came nearest, of all those in `frontier`."""
+
+    def __init__(self, message: str, closest: Candidate, frontier: tuple[Candidate, ...]) -> None:
+        super().__init__(message, closest, frontier)
+        self.closest, self.frontier = closest, frontier
+
+    def __str__(self) -> str:
+        return self.args[0]
+
+
+def shortfall(goal: Goal, closest: Candidate) -> str:
+    wanted = " and ".join(f"{name} {target:g}" for name, target in goal.limits.items())
+    found = " and ".join(f"{name} {number(closest.scores[name])}" for name in goal.limits)
+    return (
+        f"no codec could be certified for {wanted}. The closest, {closest.spec} at "
+        f"{counted(closest.bytes_per_vector, 'byte')}, measured {found} on "
+        f"{closest.n_queries:,} queries. Relax the target, add queries, rescore, or try "
+        "other codecs"
+    )

@@ -1,0 +1,145 @@
+"""What `shrink` found, and its use."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from niceness.base.arguments import number_between, whole_number
+from niceness.base.display import Reported
+from niceness.base.errors import InputError
+from niceness.base.output import PathLike
+from niceness.base.values import Frozen
+from niceness.certifying.certificate import Certificate, certificate_of
+from niceness.certifying.grader import grade
+from niceness.certifying.targets.catalog import TARGETS
+from niceness.certifying.truth import Truth
+from niceness.certifying.workload import check_workload
+from niceness.codecs.base import Checked, Codec
+from niceness.data.vectors import as_matrix, check_same_rows
+from niceness.engine.metrics import check_row_count
+from niceness.engine.search import check_searchable, rescored
+from niceness.shrinking import codes_file
+from niceness.shrinking.frontier import Candidate
+from niceness.shrinking.plan_file import read_plan_parts, save_plan
+from niceness.shrinking.searcher import CodecSearcher
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan(Frozen, Reported):
+    """A fitted codec with its certificate. It holds none of the vectors."""
+
+    spec: str
+    family: str
+    metric: str
+    dimensions: int
+    bytes_per_vector: int
+    model_bytes: int
+    certificate: Certificate
+    frontier: tuple[Candidate, ...]
+    _codec: Codec
+
+    def encode(self, vectors: Any) -> np.ndarray:
+        """uint8 codes of shape `(n, bytes_per_vector)`."""
+        return self._codec.encode(self._vectors(vectors, "vectors"))
+
+    def decode(self, codes: Any) -> np.ndarray:
+        """float32 vectors of the original width; under cosine, of length 1."""
+        codes = self._codes(codes)
+        return self._codec.decode(codes, np.empty((len(codes), self.dimensions), np.float32))
+
+    def search(
+        self, codes: Any, queries: Any, k: int | None = None, *, vectors: Any = None
+    ) -> np.ndarray:
+        """Row numbers of each query's `k` best codes, best first; by default, the certified `k`.
+
+        Given the full `vectors`, a plan made with `rescore=N` reads its best `N` and reorders them.
+        """
+        codes, queries = self._codes(codes), self._vectors(queries, "queries")
+        k, rescore = (
+            whole_number(self.certificate.k if k is None else k, "k"),
+            self.certificate.rescore,
+        )
+        if k > len(codes):
+            raise InputError(f"k={k} exceeds the {len(codes):,} codes; lower it")
+        if vectors is None:
+            if rescore and k < rescore:
+                warnings.warn(
+                    f"this plan was certified with its best {rescore} rescored; pass vectors= to "
+                    "get that recall",
+                    stacklevel=2,
+                )
+            return self._codec.search(codes, queries, k)
+        originals = Checked(as_matrix(vectors, "vectors"), self.metric, self.dimensions)
+        check_same_rows(originals.shape[0], "vectors", len(codes), "codes")
+        found = self._codec.search(codes, queries, min(len(codes), max(k, rescore or k)))
+        return rescored(originals, queries, self.metric, found, k)
+
+    def certify(
+        self,
+        vectors: Any,
+        queries: Any,
+        *,
+        labels: Any = None,
+        query_labels: Any = None,
+        confidence_level: float | None = None,
+    ) -> Certificate:
+        """This codec's own limits on another database, from queries that `shrink` never saw."""
+        old, vectors = self.certificate, self._vectors(vectors, "vectors")
+        level = old.confidence_level if confidence_level is None else confidence_level
+        delta = 1 - number_between(level, "confidence_level", 0, 1)
+        workload = check_workload(vectors, queries, labels, query_labels, self.metric, seed=0)
+        truth = Truth(workload, old.k)
+        outcomes = grade(CodecSearcher(self._codec, workload.database, old.rescore), truth)
+        limits = {n: TARGETS[n].limit(v, old.k, delta / len(outcomes)) for n, v in outcomes.items()}
+        return certificate_of(truth, outcomes, limits, level, old.rescore)
+
+    def stored_values(self, codes: Any) -> np.ndarray:
+        """A portable plan's codes as a store takes them: float32, float16, int8 or packed bits."""
+        return self._of("portable").stored(self._codes(codes))
+
+    def transform_queries(self, queries: Any) -> np.ndarray:
+        """Float32 queries in the units of `stored_values`, to compare by the plan's metric."""
+        return self._of("portable").transform(self._vectors(queries, "queries")).astype(np.float32)
+
+    def to_faiss(self, codes: Any = None) -> Any:
+        """A Faiss plan's trained index, empty or holding `codes`. It takes the original vectors."""
+        return self._of("faiss").filled(None if codes is None else self._codes(codes))
+
+    def encode_file(self, vectors: Any, path: PathLike) -> None:
+        """Write the codes to a `.npy` file, without holding them in memory."""
+        codes_file.write_codes(self._codec, self._vectors(vectors, "vectors"), path)
+
+    def load_codes(self, path: PathLike) -> np.ndarray:
+        """Map a file of codes into memory, and refuse it if another plan wrote it."""
+        return codes_file.read_codes(path, self._codec)
+
+    def save(self, path: PathLike) -> None:
+        save_plan(self, path)
+
+    def _vectors(self, source: Any, name: str) -> np.ndarray:
+        return check_searchable(source, name, self.metric, self.dimensions)
+
+    def _codes(self, source: Any) -> np.ndarray:
+        check_row_count(len(codes := as_matrix(source, "codes")), "codes")
+        if codes.dtype != np.uint8 or codes.shape[1] != self.bytes_per_vector:
+            raise InputError(
+                f"codes has {codes.shape[1]:,} {codes.dtype} columns, but this plan's have "
+                f"{self.bytes_per_vector:,} of uint8; pass what its encode returned"
+            )
+        return codes
+
+    def _of(self, family: str) -> Any:
+        if self.family != family:
+            raise InputError(f"{self.spec} is no {family} codec; shrink with codecs={family!r}")
+        return self._codec
+
+
+def plan_of(codec: Codec, certificate: Certificate, frontier: tuple[Candidate, ...]) -> Plan:
+    sizes = (codec.width, codec.bytes_per_vector, codec.model_bytes)
+    return Plan(codec.spec, codec.family, codec.metric, *sizes, certificate, frontier, codec)
+
+
+def read_plan(path: PathLike) -> Plan:
+    return plan_of(*read_plan_parts(path))

@@ -1,0 +1,57 @@
+"""A plan as a `.npz` file: its codec's arrays, and a JSON document. See `docs/formats.md`."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from niceness.base.output import PathLike, replacing
+from niceness.base.strict_json import attributes, dumps, entries
+from niceness.base.versions import check_format
+from niceness.certifying.certificate import Certificate
+from niceness.certifying.saved import read_certificate, write_certificate
+from niceness.codecs.base import Codec, fingerprint
+from niceness.codecs.families import restore_codec
+from niceness.shrinking.frontier import Candidate
+
+FORMAT = 1
+DOCUMENT = "niceness_plan"
+
+_PLAN_KEYS = ("spec", "family", "metric", "dimensions", "bytes_per_vector", "model_bytes")
+_CANDIDATE_KEYS = (
+    "family", "spec", "bytes_per_vector", "model_bytes", "scores", "stage", "n_queries",
+    "database_rows", "passed",
+)  # fmt: skip
+
+
+def plan_json(plan: Any) -> str:
+    return dumps(
+        {
+            "format": FORMAT,
+            "kind": "plan",
+            **attributes(plan, _PLAN_KEYS),
+            "certificate": write_certificate(plan.certificate),
+            "frontier": [attributes(candidate, _CANDIDATE_KEYS) for candidate in plan.frontier],
+            "fingerprint": plan._codec.fingerprint,
+        }
+    )
+
+
+def save_plan(plan: Any, path: PathLike) -> None:
+    arrays: dict[str, Any] = {DOCUMENT: np.frombuffer(plan_json(plan).encode(), np.uint8)}
+    arrays |= plan._codec.arrays
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, **arrays)
+
+
+def read_plan_parts(path: PathLike) -> tuple[Codec, Certificate, tuple[Candidate, ...]]:
+    with np.load(path, allow_pickle=False) as archive:
+        document = json.loads(archive[DOCUMENT].tobytes())
+        check_format(document["format"], FORMAT, path)
+        arrays = {name: archive[name] for name in archive if name != DOCUMENT}
+    parts = (document["spec"], document["metric"], document["dimensions"], arrays)
+    # Kernels trust these arrays' shapes, so nothing may touch them before this.
+    if fingerprint(*parts) != document["fingerprint"]:
+        raise ValueError("its codec does not match its fingerprint")
+    frontier = tuple(Candidate(**entries(c, _CANDIDATE_KEYS)) for c in document["frontier"])
+    return restore_codec(*parts), read_certificate(document["certificate"]), frontier

@@ -1,0 +1,142 @@
+"""`shrink`."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from niceness.base.arguments import number_between, one_of, seed_from, whole_number
+from niceness.base.duration import LONG_SECONDS, pair_seconds, spoken
+from niceness.base.errors import InputError
+from niceness.base.progress import announce
+from niceness.base.progress_bar import showing_progress
+from niceness.certifying.certificate import certificate_of
+from niceness.certifying.goal import Goal, check_goal
+from niceness.certifying.pilot import held_out_mask, split_queries
+from niceness.certifying.truth import Truth
+from niceness.certifying.workload import Workload, check_workload
+from niceness.codecs.families import lines_of
+from niceness.codecs.training import Training
+from niceness.engine.executor import Threads
+from niceness.engine.metrics import PRODUCT_METRICS, check_metric
+from niceness.engine.search import check_searchable, nearest_rows
+from niceness.shrinking.choosing import Chooser
+from niceness.shrinking.frontier import TargetNotMet, shortfall
+from niceness.shrinking.plan import Plan, plan_of
+
+BASELINES = ("float32", "pca:0.95")
+# In a larger database, the pilot searches only rows that lie near its queries.
+PILOT_ROWS = 50_000
+MOST_RESULTS = 10_000
+# A shrink takes about as long as this many exact searches of its queries.
+SEARCHES_PER_SHRINK = 25
+
+
+def shrink(
+    vectors: Any,
+    *,
+    recall: float | None = None,
+    k: int = 10,
+    metric: str = "euclidean",
+    queries: Any = None,
+    labels: Any = None,
+    query_labels: Any = None,
+    accuracy_loss: float | None = None,
+    rescore: int | None = None,
+    codecs: Any = "all",
+    confidence_level: float = 0.95,
+    random_state: Any = 0,
+) -> Plan:
+    """Find few bytes per vector that keep a search good, and certify them.
+
+    Queries stay in full precision and are scored against the codes. Raises `TargetNotMet` when no
+    codec can be certified. `docs/shrink.md` is the guide.
+
+    Parameters
+    ----------
+    vectors : array-like of shape (n_rows, n_columns)
+    recall : float, optional
+        The least mean share of a query's `k` nearest rows that the search must find.
+    metric : "euclidean", "cosine" or "dot"
+    queries : array-like, optional
+        Vectors like those that will be asked, or a mask over the rows of `vectors`. By default,
+        random rows are held out of the database and of all fitting.
+    labels, query_labels : array-like, optional
+        The classes of `vectors`, and of `queries` when those are separate vectors.
+    accuracy_loss : float, optional
+        The most by which k-NN accuracy may fall below the full vectors'; 0.01 is one point.
+    rescore : int, optional
+        The search takes this many candidates from the codes and reorders them by the full vectors.
+    codecs : str or list of str
+        ``"all"``, ``"portable"``, ``"faiss"``, ``"native"``, ``"pq"``, or specs.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X = load_digits().data
+    >>> plan = shrink(X, recall=0.9, codecs="native")
+    >>> plan.bytes_per_vector < 32, plan.certificate["recall"].low
+    (True, 0.9)
+    >>> plan.search(plan.encode(X), X[:2], k=1)
+    array([[0],
+           [1]])
+    """
+    metric, seed = (
+        one_of(check_metric(metric), "metric for shrink", PRODUCT_METRICS),
+        seed_from(random_state),
+    )
+    level = number_between(confidence_level, "confidence_level", 0, 1)
+    goal = check_goal({"recall": recall, "accuracy_loss": accuracy_loss}, k, level)
+    if accuracy_loss is not None and labels is None:
+        raise InputError("accuracy_loss needs labels")
+    rescore = None if rescore is None else whole_number(rescore, "rescore", least=k)
+    if (rescore or k) > MOST_RESULTS:
+        raise InputError(f"k and rescore may be {MOST_RESULTS:,} at most")
+    with showing_progress():
+        workload = _workload(vectors, queries, labels, query_labels, metric, goal, seed)
+        pilot, others = split_queries(workload, goal)
+        final = Truth(others, goal.k)
+        _warn_if_long(workload)
+        announce("Fitting codecs")
+        training = Training(workload.database, metric, seed)
+        lines = lines_of(codecs, training)
+        chooser = Chooser(training, goal, Truth(_near(pilot, rescore or k), k), final, rescore)
+        for spec in BASELINES:
+            chooser.forecast(spec, "baseline")
+        best, frontier = chooser.certified(lines), tuple(chooser.frontier)
+        if best is None:
+            raise TargetNotMet(shortfall(goal, frontier[-1]), frontier[-1], frontier)
+        certificate = certificate_of(final, best.outcomes, goal.limits, level, rescore)
+    for note in certificate.notes:
+        warnings.warn(note, stacklevel=2)
+    return plan_of(best.searcher.codec, certificate, frontier)
+
+
+def _workload(
+    source: Any, queries: Any, labels: Any, query_labels: Any, metric: str, goal: Goal, seed: int
+) -> Workload:
+    vectors = check_searchable(source, "vectors", metric)
+    if queries is not None:
+        return check_workload(vectors, queries, labels, query_labels, metric, seed)
+    mask = held_out_mask(len(vectors), goal, seed)
+    workload = check_workload(vectors, mask, labels, query_labels, metric, seed)
+    return replace(workload, covers="the database's own rows")
+
+
+def _near(pilot: Workload, n_results: int) -> Workload:
+    depth = max(PILOT_ROWS // len(pilot.queries), 5 * n_results)
+    if pilot.database.shape[0] <= 2 * depth * len(pilot.queries):
+        return pilot
+    return pilot.among(np.unique(nearest_rows(pilot.database, pilot.queries, pilot.metric, depth)))
+
+
+def _warn_if_long(workload: Workload) -> None:
+    n_rows, width = workload.database.shape
+    pairs = SEARCHES_PER_SHRINK * n_rows * len(workload.queries)
+    if (seconds := pairs * pair_seconds(width) / Threads().workers) > LONG_SECONDS:
+        warnings.warn(
+            f"certifying against {n_rows:,} rows will take about {spoken(seconds)}; "
+            "fewer queries would be quicker, and give somewhat larger codes",
+            stacklevel=3,
+        )

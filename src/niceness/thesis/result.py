@@ -1,0 +1,56 @@
+"""What `niceness reproduce` found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from niceness.base.display import Reported
+from niceness.base.strict_json import attributes, dumps
+
+FORMAT = 1
+
+_CELL_KEYS = ("set", "classifier", "input", "accuracy", "thesis")
+_CURVES_KEYS = (
+    "set", "dimensions", "pca_dimensions", "radius", "shrunk", "pl_conditional", "pl_unary",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One entry of Table 7.1, in per cent."""
+
+    set: str
+    classifier: str
+    input: str
+    accuracy: float
+    thesis: float
+
+
+@dataclass(frozen=True, eq=False)
+class SetCurves:
+    """One data set's lines in Figures 7.1 to 7.3. Radii are shares of its diameter."""
+
+    set: str
+    dimensions: int
+    pca_dimensions: int
+    radius: np.ndarray
+    shrunk: np.ndarray
+    pl_conditional: np.ndarray
+    pl_unary: np.ndarray
+
+
+@dataclass(frozen=True, repr=False)
+class Reproduction(Reported):
+    table: tuple[Cell, ...]
+    curves: tuple[SetCurves, ...]
+    notes: tuple[str, ...]
+
+    def as_json(self) -> str:
+        return dumps(
+            {
+                "format": FORMAT,
+                "table": [attributes(cell, _CELL_KEYS) for cell in self.table],
+                "curves": [attributes(curves, _CURVES_KEYS) for curves in self.curves],
+                "notes": self.notes,
+            }
+        )

@@ -1,0 +1,120 @@
+"""The thesis' experiments: Table 7.1 and Figures 7.1 to 7.3."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC
+
+from niceness.auditing.run import audit
+from niceness.base.arguments import one_of
+from niceness.base.progress import announce
+from niceness.base.progress_bar import showing_progress
+from niceness.engine.executor import Threads
+from niceness.reducers.pca import Pca
+from niceness.thesis.result import Cell, Reproduction, SetCurves
+from niceness.thesis.sets import SETS, Split, load_splits, set_path
+
+CLASSIFIERS = {
+    "nn": lambda: KNeighborsClassifier(1, algorithm="brute"),
+    "regression": lambda: LogisticRegression(C=1, max_iter=1000),
+    "linear_svm": lambda: SVC(kernel="linear", C=1),
+    # C = 10 was chosen once, after seeing test accuracy.
+    "gaussian_svm": lambda: SVC(C=10, gamma="scale"),
+}
+# Table 7.1 as printed, in the order of the classifiers above.
+PRINTED = {
+    "mnist": {"original": (96.91, 92.2, 94.69, 98.59), "pca": (96.92, 92.19, 94.64, 98.62)},
+    "gassensor": {
+        "original": (99.267, 95.602, 97.32, 99.47),
+        "pca": (99.319, 94.398, 87.43, 99.27),
+    },
+    "har": {"original": (87.85, 96.1, 96.23, 96.47), "pca": (87.95, 96.13, 95.55, 95.55)},
+    "spambase": {"original": (92.725, 89.58, 91.15, 94.72), "pca": (91.869, 91.411, 86.02, 93.87)},
+    "isolet": {"original": (88.582, 96.087, 96.02, 96.85), "pca": (88.775, 96.087, 96.22, 96.99)},
+}
+KEPT_VARIANCE = 0.98
+QUICK_ROWS = 10_000
+FIGURE_RADII = 500
+
+
+def reproduce(folder: Path | None, only: Sequence[str], quick: bool) -> Reproduction:
+    names = list(dict.fromkeys(one_of(name, "set", SETS) for name in only)) or list(SETS)
+    if folder is not None:
+        for name in names:
+            set_path(name, folder)
+    table, curves, notes = [], [], []
+    if folder is None:
+        notes.append(
+            "OpenML's files mark no test rows, so the leading rows of each were trained on."
+        )
+    with showing_progress():
+        for name in names:
+            announce(f"Preparing {name}")
+            originals = load_splits(name, folder)
+            inputs = {"original": originals, "pca": [_with_pca(split) for split in originals]}
+            rows: slice | np.ndarray = slice(None)
+            if quick and name == "mnist" and len(originals[0].train) > QUICK_ROWS:
+                rows = np.random.default_rng(0).permutation(len(originals[0].train))[:QUICK_ROWS]
+                notes.append(
+                    f"--quick: MNIST's SVMs and curves use a subsample of {QUICK_ROWS:,} training "
+                    "rows, so the SVMs score below a full run."
+                )
+            table += _accuracies(name, inputs, rows)
+            curves.append(_curves(name, originals[0], inputs["pca"][0], rows))
+    return Reproduction(tuple(table), tuple(curves), tuple(notes))
+
+
+def _with_pca(split: Split) -> Split:
+    pca = Pca(KEPT_VARIANCE).fit(split.train)
+    return dataclasses.replace(
+        split, train=pca.transform(split.train), test=pca.transform(split.test)
+    )
+
+
+def _accuracies(
+    name: str, inputs: dict[str, list[Split]], svm_rows: slice | np.ndarray
+) -> list[Cell]:
+    def accuracy(job: tuple[str, Split]) -> float:
+        classifier, split = job
+        rows = svm_rows if classifier.endswith("svm") else slice(None)
+        model = CLASSIFIERS[classifier]().fit(split.train[rows], split.train_labels[rows])
+        return 100 * model.score(split.test, split.test_labels)
+
+    cases = [(classifier, kind) for classifier in CLASSIFIERS for kind in inputs]
+    jobs = [(classifier, split) for classifier, kind in cases for split in inputs[kind]]
+    means = np.reshape(Threads().map(accuracy, jobs, f"Classifying {name}"), (len(cases), -1)).mean(
+        1
+    )
+    return [
+        Cell(
+            name,
+            classifier,
+            kind,
+            float(mean),
+            PRINTED[name][kind][[*CLASSIFIERS].index(classifier)],
+        )
+        for (classifier, kind), mean in zip(cases, means, strict=True)
+    ]
+
+
+def _curves(name: str, original: Split, reduced: Split, rows: slice | np.ndarray) -> SetCurves:
+    vectors = original.train[rows]
+    longest = 2.001 * np.linalg.norm(vectors - vectors.mean(axis=0), axis=1).max()
+    radii = np.linspace(0, longest, FIGURE_RADII + 1)[1:]
+    result = audit(vectors, reduced.train[rows], labels=original.train_labels[rows], radii=radii)
+    assert result.original.pl_conditional and result.original.pl_unary and result.shepard
+    # The first radius that exceeds every distance stands for the diameter.
+    inside = radii <= result.shepard.original_edges[-1]
+    return SetCurves(
+        name,
+        vectors.shape[1],
+        reduced.train.shape[1],
+        radii[inside] / radii[inside][-1],
+        result.shrunk(2).value[inside],
+        result.original.pl_conditional.value[inside],
+        result.original.pl_unary.value[inside],
+    )

@@ -1,0 +1,113 @@
+import json
+import os
+import signal
+
+import dask.array
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster, Status
+from scipy import sparse
+
+import niceness
+from niceness.base.progress import listening
+from niceness.engine import cluster
+from tests.checks import values
+
+X = np.random.default_rng(0).integers(0, 4, (3000, 12)).astype(np.float32)
+y = X[:, :3].sum(axis=1)
+
+
+def started(n_workers):
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        silence_logs=60,
+    )
+
+
+@pytest.fixture(scope="module")
+def client():
+    with started(2) as workers, Client(workers, set_as_default=False) as client:
+        yield client
+
+
+def assert_same(found, expected):
+    assert values(found.scores) == pytest.approx(values(expected.scores), rel=1e-7)
+    assert found.reduced == expected.reduced
+    assert found.shrunk(2) == expected.shrunk(2)
+
+
+@pytest.mark.parametrize(
+    "wrap", [np.asarray, sparse.csr_array, lambda X: dask.array.from_array(X, (700, 5))]
+)
+@pytest.mark.parametrize("sample", [None, 200])
+def test_a_cluster_gives_the_local_scores(client, wrap, sample):
+    arguments = {"labels": y, "sample": sample, "extra": "lsc"}
+    before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    found = niceness.audit(wrap(X), X[:, :8], client=client, **arguments)
+    after = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert all(after[worker] > count for worker, count in before.items())
+    assert_same(found, niceness.audit(wrap(X), X[:, :8], **arguments))
+
+
+@pytest.mark.parametrize(("mode", "copies"), [(None, 1), ("r", 0), ("c", 1)])
+def test_vectors_are_sent_once_unless_their_file_is_shared(
+    client, monkeypatch, tmp_path, mode, copies
+):
+    np.save(tmp_path / "x.npy", X)
+    sent, send = [], cluster.Cluster._sent
+    monkeypatch.setattr(
+        cluster.Cluster, "_sent", lambda self, v: sent.append(np.shape(v)) or send(self, v)
+    )
+    found = niceness.audit(
+        np.load(tmp_path / "x.npy", mmap_mode=mode)[100:], "pca:3", client=client
+    )
+    assert sent.count((2900, 12)) == copies
+    assert_same(found, niceness.audit(X[100:], "pca:3"))
+
+
+def test_the_command_takes_an_address(client, run):
+    np.save("x.npy", X)
+    out = run(
+        "audit",
+        "x.npy",
+        "--reduce",
+        "pca:3",
+        "--scheduler",
+        client.scheduler.address,
+        "--json",
+        "-",
+    )[1]
+    assert (
+        json.loads(out)["audits"][0]["scores"]["recall"]["value"]
+        == niceness.audit(X, "pca:3").scores["recall"].value
+    )
+
+
+def killing(pids):
+    def listen(stage, share_done):
+        while stage == "Comparing all pairs" and pids:
+            os.kill(pids.pop(), signal.SIGKILL)
+
+    return listening(listen)
+
+
+def test_a_killed_worker_changes_nothing(client):
+    pids = list(client.run(os.getpid).values())[:1]
+    with killing(pids):
+        found = niceness.audit(X, "pca:3", labels=y, client=client)
+    assert not pids
+    assert_same(found, niceness.audit(X, "pca:3", labels=y))
+
+
+def test_no_worker_left_is_an_error(monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE", 1)
+    with started(1) as workers, Client(workers, set_as_default=False) as client:
+        for nanny in workers.workers.values():
+            nanny.status = Status.closing  # so that it restarts nothing
+        pids = list(client.run(os.getpid).values())
+        with killing(pids), pytest.raises(ConnectionError, match="no worker left"):
+            niceness.audit(X, "pca:3", client=client)
+        nanny.status = Status.running

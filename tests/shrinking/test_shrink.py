@@ -1,0 +1,178 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.datasets import load_digits
+
+import niceness
+from niceness.shrinking import run as shrinking
+from tests import reference
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+X, y = load_digits(return_X_y=True)
+X, Q, y, query_labels = X[:1200], X[1200:], y[:1200], y[1200:]
+
+
+@pytest.fixture(scope="module")
+def plan():
+    return niceness.shrink(X, recall=0.9, queries=Q)
+
+
+def test_the_certificate_holds_although_the_codec_was_chosen(rng):
+    rows, population = np.split(rng.normal(size=(5100, 12)) * 0.85 ** np.arange(12), [100])
+    truths, failures = {}, 0
+    for _ in range(200):
+        queries = population[rng.integers(len(population), size=150)]
+        plan = niceness.shrink(rows, recall=0.8, k=3, queries=queries, codecs="native")
+        if plan.spec not in truths:
+            found = plan.search(plan.encode(rows), population)
+            truths[plan.spec] = reference.search_recall(rows, population, "euclidean", found).mean()
+        failures += truths[plan.spec] < plan.certificate["recall"].low
+    assert failures <= 10
+    assert min(truths.values()) < 0.9
+
+
+def test_the_default_search_tries_every_family(plan):
+    assert plan.family == "native"
+    assert {c.family for c in plan.frontier} == {"native", "faiss", "portable"}
+    *passed, failed = (c for c in plan.frontier if c.stage == "certification")
+    assert all(c.passed for c in passed) and not failed.passed
+    assert passed[-1].spec == plan.spec
+    assert plan.certificate["recall"].value > plan.certificate["recall"].low == 0.9
+    assert all(
+        text in str(plan)
+        for text in ("at least 0.9.", "best faiss", "95% of variance", "1,200 rows")
+    )
+
+
+@pytest.mark.parametrize("rescore", [None, 30])
+def test_certify_measures_what_search_returns(rescore):
+    labelled = {"labels": y, "query_labels": query_labels}
+    plan = niceness.shrink(
+        X, accuracy_loss=0.05, queries=Q, rescore=rescore, codecs="native", **labelled
+    )
+    certificate, found = plan.certify(X, Q, **labelled), plan.search(plan.encode(X), Q, vectors=X)
+    recalls = reference.search_recall(X, Q, "euclidean", found)
+    exact = np.argsort(reference.query_distances(X, Q, "euclidean"), kind="stable")[:, :10]
+    losses = reference.vote_wins(y[exact], query_labels) - reference.vote_wins(
+        y[found], query_labels
+    )
+    assert certificate["recall"].value == pytest.approx(recalls.mean())
+    assert certificate.worst_recall == pytest.approx(np.sort(recalls)[:30].mean())
+    assert certificate["accuracy_loss"].value == pytest.approx(losses.mean())
+    assert (plan.certificate["accuracy_loss"].high, plan.certificate["recall"].low) == (0.05, 0)
+
+
+def test_rescoring_needs_fewer_bytes_and_the_vectors(plan):
+    rescored = niceness.shrink(X, recall=0.9, queries=Q, rescore=40, codecs="native")
+    assert rescored.bytes_per_vector < plan.bytes_per_vector / 2
+    with pytest.warns(UserWarning, match="pass vectors="):
+        rescored.search(rescored.encode(X), Q)
+
+
+def test_marked_rows_leave_the_database_and_the_fit():
+    mask, arguments = np.arange(1797) >= 1200, {"recall": 0.9, "codecs": "native"}
+    marked = niceness.shrink(np.vstack([X, Q]), queries=mask, **arguments)
+    apart = niceness.shrink(X, queries=Q, **arguments)
+    assert_array_equal(marked.encode(Q), apart.encode(Q))
+    assert marked.certificate["recall"] == apart.certificate["recall"]
+    assert niceness.shrink(X, **arguments).certificate.database_rows == 960
+
+
+def test_a_large_database_is_piloted_in_part_and_certified_whole(monkeypatch, rng):
+    monkeypatch.setattr(shrinking, "PILOT_ROWS", 100)
+    rows, queries = np.split(rng.normal(size=(5200, 8)), [5000])
+    plan = niceness.shrink(rows, recall=0.8, k=2, queries=queries, codecs="native")
+    assert plan.frontier[0].database_rows < 500
+    assert plan.certificate.database_rows == plan.frontier[-1].database_rows == 5000
+
+
+def test_queries_from_the_database_are_called_out():
+    with pytest.warns(UserWarning, match="also rows of the database"):
+        assert niceness.shrink(X, recall=0.8, queries=X[:300], codecs="native").certificate.notes
+
+
+@pytest.mark.parametrize("codecs", ["portable", "all"])
+@pytest.mark.parametrize("draw", range(6))
+def test_the_number_of_queries_asked_for_is_enough(codecs, draw):
+    with pytest.raises(niceness.InputError, match="at least 73 queries"):
+        niceness.shrink(X, recall=0.95, queries=Q[:72])
+    plan = niceness.shrink(X, recall=0.95, queries=Q[73 * draw :][:73], codecs=codecs)
+    assert plan.bytes_per_vector < 256
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"recall": None}, "no target"),
+        ({"recall": 95}, "between 0 and 1"),
+        ({"recall": 0.999}, "half can be held out"),
+        ({"accuracy_loss": 0.1}, "needs labels"),
+        ({"accuracy_loss": 0.001, "labels": y}, "labelled queries"),
+        ({"labels": y, "queries": Q}, "query_labels"),
+        ({"labels": y, "queries": Q, "query_labels": query_labels.astype(str)}, "spell them alike"),
+        ({"queries": Q[:, :9]}, "9 columns"),
+        ({"queries": np.ones(1200, bool)}, "every row"),
+        ({"queries": [True, False]}, "2 rows"),
+        ({"rescore": 5}, "at least 10"),
+        ({"k": 1000}, "960 rows"),
+        ({"metric": "cityblock"}, "euclidean, cosine, dot"),
+        ({"codecs": "zip"}, "portable, faiss"),
+    ],
+)
+def test_refusals(arguments, message):
+    with pytest.raises(niceness.InputError, match=message):
+        niceness.shrink(X, **{"recall": 0.9} | arguments)
+
+
+def test_plans_and_codes_round_trip(plan, tmp_path):
+    plan.save(tmp_path / "plan")
+    loaded = niceness.load(tmp_path / "plan")
+    assert loaded == plan == pickle.loads(pickle.dumps(plan))
+    loaded.encode_file(X, tmp_path / "codes.npy")
+    for read in (np.load, niceness.load, plan.load_codes):
+        assert_array_equal(read(tmp_path / "codes.npy"), plan.encode(X))
+    assert_array_equal(
+        loaded.search(plan.load_codes(tmp_path / "codes.npy"), Q), plan.search(plan.encode(X), Q)
+    )
+    with pytest.raises(niceness.InputError, match="another plan"):
+        plan.load_codes(FIXTURES / "codes-1-native.npy")
+
+
+def test_damaged_and_foreign_files_are_refused(plan, tmp_path):
+    plan.save(tmp_path / "plan.npz")
+    plan.encode_file(X, tmp_path / "codes.npy")
+    with np.load(tmp_path / "plan.npz") as saved:
+        np.savez(tmp_path / "edited.npz", **{**saved, "levels": saved["levels"][:5]})
+    np.savez(tmp_path / "foreign.npz", X=X)
+    for name in ("plan.npz", "codes.npy"):
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-500])
+    for path in tmp_path.iterdir():
+        with pytest.raises(niceness.InputError, match="damaged"):
+            niceness.load(path)
+
+
+def test_the_wrong_width_and_family_are_refused(plan):
+    for call in (lambda: plan.encode(X[:, 1:]), lambda: plan.decode(X), plan.to_faiss):
+        with pytest.raises(niceness.InputError, match=r"columns|no faiss"):
+            call()
+
+
+def test_from_a_table_to_codes(run):
+    split = ["train"] * len(X) + ["Test "] * len(Q)
+    pq.write_table(pa.table({"v": [*X, *Q], "split": split, "y": [*y, *query_labels]}), "d.parquet")
+    common = ["shrink", "d.parquet", "--queries", "split=test", "--labels", "y", "--recall", "0.9"]
+    status, out, _ = run(*common, "--codecs", "native", "-o", "p.npz", "--json", "-")
+    assert (status, json.loads(out)["certificate"]["database_rows"]) == (0, 1200)
+    assert run("apply", "p.npz", "d.parquet", "-o", "c.npy")[0] == 0
+    assert_array_equal(np.load("c.npy"), niceness.load("p.npz").encode([*X, *Q]))
+
+    status, _, err = run(*common, "--codecs", "binary", "--codecs", "native:4B", "-o", "no.npz")
+    assert (status, Path("no.npz").exists()) == (1, False)
+    assert "no codec could be certified" in err and "closest native" in err
+    assert "choose from Test , train" in run(*common, "--queries", "split=dev")[2]
