@@ -43,7 +43,7 @@ def peak_mb(monkeypatch):
     monkeypatch.setattr(training, "MOST_ROWS", 2000)
     monkeypatch.setattr(search, "CHUNK_VALUES", 2**21)
     monkeypatch.setattr(shrink, "PILOT_ROWS", 1000)
-    monkeypatch.setattr("niceness.engine.executor.cpu_count", lambda: 2)
+    monkeypatch.setattr("niceness.base.threads.cpu_count", lambda: 2)
 
     def measure(call):
         tracemalloc.start()

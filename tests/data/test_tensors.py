@@ -1,4 +1,4 @@
-"""PyTorch tensors. PyTorch takes gigabytes, so these run only where it is already installed."""
+"""PyTorch tensors. PyTorch takes gigabytes, so only CI installs it unasked."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 import niceness
 from tests.checks import values
 
-torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+torch = pytest.importorskip("torch", reason="PyTorch is absent; run make .venv/has-test-tensors")
 
 # Every type below holds these small integers exactly.
 X = np.random.default_rng(0).integers(0, 120, (200, 6)).astype(np.float32)

@@ -223,3 +223,12 @@ def test_the_rest_of_the_theory():
         assert (example.beta(radius=2), example.pl_unary(radius=2)) == pytest.approx((1, 1))
     for example in (lines, line, haze, atoms):
         assert len(example.sample(n_rows=5, random_state=0)[0]) == 5
+
+
+def test_the_types_of_results_and_threads():
+    plan = niceness.shrink(X, recall=0.8, queries=Q, codecs="int8", n_jobs=1)
+    assert isinstance(plan.certificate, niceness.Certificate)
+    assert isinstance(plan.frontier[0], niceness.Candidate)
+    assert isinstance(niceness.compare(X, {"plan": plan}, n_jobs=-1), niceness.Comparison)
+    assert isinstance(niceness.pair_profile(X, labels=y, pairs=9, n_jobs=1), niceness.PairProfile)
+    assert isinstance(niceness.learning_curve(X, y), niceness.LearningCurve)

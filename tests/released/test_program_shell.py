@@ -94,6 +94,7 @@ def test_shrink_and_apply(run, output):
     assert tried["passed"] is True
     done(run, f"apply plan.npz d.npz:X {output} codes.npy --labels y --id name")
     assert np.load("codes.npy").shape == (300, 16)
+    assert "plan.npz" in done(run, "audit d.npz:X --plan plan.npz --jobs 1")
 
 
 def test_reproduce(run):

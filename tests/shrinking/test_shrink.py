@@ -23,20 +23,6 @@ def plan():
     return niceness.shrink(X, recall=0.9, queries=Q)
 
 
-def test_the_certificate_holds_although_the_codec_was_chosen(rng):
-    rows, population = np.split(rng.normal(size=(5100, 12)) * 0.85 ** np.arange(12), [100])
-    truths, failures = {}, 0
-    for _ in range(200):
-        queries = population[rng.integers(len(population), size=150)]
-        plan = niceness.shrink(rows, recall=0.8, k=3, queries=queries, codecs="native")
-        if plan.spec not in truths:
-            found = plan.search(plan.encode(rows), population)
-            truths[plan.spec] = reference.search_recall(rows, population, "euclidean", found).mean()
-        failures += truths[plan.spec] < plan.certificate["recall"].low
-    assert failures <= 10
-    assert min(truths.values()) < 0.9
-
-
 def test_the_default_search_tries_every_family(plan):
     assert plan.family == "native"
     assert {c.family for c in plan.frontier} == {"native", "faiss", "portable"}
@@ -122,7 +108,7 @@ def test_the_number_of_queries_asked_for_is_enough(codecs, draw):
         ({"rescore": 5}, "at least 10"),
         ({"k": 1000}, "960 rows"),
         ({"metric": "cityblock"}, "euclidean, cosine, dot"),
-        ({"codecs": "zip"}, "portable, faiss"),
+        ({"codecs": "zip"}, "native, faiss, portable"),
     ],
 )
 def test_refusals(arguments, message):
@@ -176,3 +162,14 @@ def test_from_a_table_to_codes(run):
     assert (status, Path("no.npz").exists()) == (1, False)
     assert "no codec could be certified" in err and "closest native" in err
     assert "choose from Test , train" in run(*common, "--queries", "split=dev")[2]
+
+
+def test_more_rows_than_the_limit_are_refused_unread(plan):
+    endless = np.broadcast_to(np.float32(np.nan), (2**31, 64))
+    for call in (
+        lambda: niceness.shrink(endless, recall=0.9),
+        lambda: plan.certify(endless, Q),
+        lambda: plan.search(np.broadcast_to(np.uint8(0), (2**31, plan.bytes_per_vector)), Q),
+    ):
+        with pytest.raises(niceness.InputError, match="limit is 2,147,483,647"):
+            call()

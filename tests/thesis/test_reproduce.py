@@ -1,8 +1,11 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn import datasets
+
+from tests import reference
 
 
 @pytest.fixture
@@ -52,3 +55,17 @@ def test_isolets_nearest_neighbour_matches_the_thesis(run, shared):
     table = json.loads(out)["table"]
     assert table[0]["accuracy"] == pytest.approx(88.582, abs=1e-3)
     assert all(abs(cell["accuracy"] - cell["thesis"]) < 1 for cell in table)
+
+
+def test_the_uncentred_reading_is_algorithm_1_as_printed(run, rng):
+    X = rng.normal(size=(400, 4)) * [9, 1, 1, 1]
+    X[0], y = [-99, -99, -99, -99], (X[:, 1] > 0).astype(int)
+    np.savez("har.npz", X_train=X[:300], y_train=y[:300], X_test=X[300:], y_test=y[300:])
+    _, out, _ = run("reproduce", "--data", ".", "--only", "har", "--json", "j")
+    (found,) = json.loads(Path("j").read_text())["uncentred"]
+    scaled = (X[:300] - X[:300].min(axis=0)) / np.ptp(X[:300], axis=0)
+    values, axes = np.linalg.eigh(scaled.T @ scaled)
+    D, E = reference.distances(scaled), reference.distances(scaled @ axes[:, -1:])
+    assert values[-1] / values.sum() > 0.98 and found["pca_dimensions"] == 1
+    assert found["shrunk"][-1] == pytest.approx(reference.shrunk(D, E, 2, [np.inf])[0])
+    assert found["accuracy"]["nn"] < 70 and "cannot both" in " ".join(out.split())

@@ -1,5 +1,6 @@
 """An audit's data, checked before any long work begins."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from niceness.auditing.cost import check_cost
 from niceness.auditing.options import Options
-from niceness.base.errors import InputError
+from niceness.base.errors import InputError, listing
 from niceness.base.progress import announce
+from niceness.codecs.base import Codec
 from niceness.data.columns import standardized, standardized_sparse
 from niceness.data.labels import Labels, check_column, check_labels
 from niceness.data.sparse import is_sparse
@@ -16,7 +18,14 @@ from niceness.data.vectors import any_matrix, check_any_vectors, stored_bytes
 from niceness.engine.metrics import PRECOMPUTED, make_space, metric_name
 from niceness.engine.space import Space
 from niceness.measures.estimates import Anchors, Estimator
-from niceness.reducers.apply import Reduced, given_vectors, is_transformer, transformed
+from niceness.reducers.apply import (
+    Reduced,
+    codec_of,
+    encoded,
+    given_vectors,
+    is_transformer,
+    transformed,
+)
 from niceness.reducers.specs import reducer
 
 
@@ -92,11 +101,17 @@ def _standardized(vectors: Any, options: Options) -> Any:
 def reduction_name(reduction: Any) -> str:
     if isinstance(reduction, str):
         return reduction
+    if codec := codec_of(reduction):
+        return f"plan {codec.spec}"
     return type(reduction).__name__ if is_transformer(reduction) else "reduced"
 
 
 def check_reduction(reduction: Any, name: str, subject: Subject, options: Options) -> Any:
-    """A transformer or checked vectors; whichever it is, nothing slow has run yet."""
+    """A codec, a transformer or checked vectors; whichever it is, nothing slow has run yet."""
+    if codec := codec_of(reduction):
+        if options.standardize or options.metric == PRECOMPUTED:
+            raise InputError(f"{name} takes the vectors that it was made for, as they are")
+        return codec
     transformer = check_transformer(reduction, name, options)
     return given_vectors(reduction, name, subject.n_rows) if transformer is None else transformer
 
@@ -116,7 +131,19 @@ def reduced_side(checked: Any, name: str, subject: Subject, options: Options) ->
     data, described = checked, name
     if not isinstance(checked, Reduced):
         announce(f"Reducing with {name}")
-        data = transformed(checked, name, subject.side.data.vectors, subject.labels, subject.frame)
+        vectors = subject.side.data.vectors
+        if isinstance(checked, Codec):
+            data = encoded(checked, vectors)
+        else:
+            data = transformed(checked, name, vectors, subject.labels, subject.frame)
         described = f"the reduced vectors that {name} made"
     metric = options.metric_after(data.vectors.shape)
     return Side(name, data, metric_name(metric), make_space(data.vectors, metric, described))
+
+
+def default_metric(metric: Any, reductions: Iterable[Any]) -> Any:
+    """Euclidean, unless plans supply one."""
+    metrics = {codec.metric for codec in map(codec_of, reductions) if codec}
+    if metric is None and len(metrics) > 1:
+        raise InputError(f"the plans are for {listing(sorted(metrics))}; pass the metric to use")
+    return next(iter(metrics), "euclidean") if metric is None else metric

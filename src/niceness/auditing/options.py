@@ -13,6 +13,7 @@ from niceness.base.arguments import (
     whole_number,
 )
 from niceness.base.errors import InputError
+from niceness.base.threads import check_jobs
 from niceness.engine.cluster import runner_for
 from niceness.engine.metrics import PRECOMPUTED, check_metric
 from niceness.engine.tiles import Runner
@@ -36,6 +37,7 @@ class Options:
     sample: int | None
     confidence_level: float
     seed: int
+    n_jobs: int | None
     runner: Runner
 
     def metric_after(self, shape: tuple[int, ...]) -> Any:
@@ -58,6 +60,7 @@ def check_options(
     confidence_level: Any = 0.95,
     client: Any = None,
     random_state: Any = 0,
+    n_jobs: Any = None,
 ) -> Options:
     metric = check_metric(metric)
     if metric == PRECOMPUTED and standardize:
@@ -76,5 +79,6 @@ def check_options(
         None if sample is None else whole_number(sample, "sample", least=2),
         number_between(confidence_level, "confidence_level", 0, 1),
         seed_from(random_state),
+        check_jobs(n_jobs),
         runner_for(client),
     )

@@ -13,7 +13,7 @@ from niceness.data.labels import check_labels
 from niceness.data.vectors import as_matrix, check_same_rows, check_vectors
 from niceness.engine.general import BadDistance, fitted_parameters
 from niceness.engine.metrics import PRECOMPUTED, make_space
-from niceness.reducers.apply import needs_fitting, steps_of, transformed
+from niceness.reducers.apply import codec_of, needs_fitting, steps_of, transformed
 
 VALUES_PER_BLOCK = 2**21
 
@@ -54,6 +54,8 @@ class PairSource:
 
     def _reduced_side(self, reduced: Any, options: Options) -> "_Side":
         name = reduction_name(reduced)
+        if codec_of(reduced):
+            raise InputError("pass a plan to audit, or pass plan.decode(plan.encode(X)) here")
         transformer = check_transformer(reduced, name, options)
         if transformer is None:
             vectors = as_matrix(reduced, name)

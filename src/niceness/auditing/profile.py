@@ -18,6 +18,7 @@ from niceness.auditing.profile_result import (
 )
 from niceness.base.arguments import whole_number
 from niceness.base.errors import InputError
+from niceness.base.threads import using_threads
 from niceness.base.values import Estimate
 from niceness.engine.grid import geometric_grid
 from niceness.engine.space import TIE, Spread
@@ -43,6 +44,7 @@ def pair_profile(
     standardize: bool = False,
     confidence_level: float = 0.95,
     random_state: Any = 0,
+    n_jobs: int | None = None,
 ) -> PairProfile:
     """f1, f2 and PL-Conditional from `pairs` random pairs of different rows.
 
@@ -70,13 +72,14 @@ def pair_profile(
     level = options.confidence_level
     if whole_number(pairs, "pairs") > MOST_PAIRS:
         raise InputError(f"pairs may be {MOST_PAIRS:,} at most; `audit` covers all pairs")
-    source = PairSource(original, reduced, labels, options)
     generator = np.random.default_rng(options.seed)
 
-    pilot, _ = source.draw(PILOT_PAIRS, generator)
+    with using_threads(n_jobs):
+        source = PairSource(original, reduced, labels, options)
+        pilot, _ = source.draw(PILOT_PAIRS, generator)
+        distances, differ = source.draw(pairs, generator)
     roots = [math.hypot(*distances) for distances in pilot]
     chosen_scale = options.scale or (roots[0] / roots[-1] if all(roots) else 1.0)
-    distances, differ = source.draw(pairs, generator)
     pilot[1:] *= chosen_scale
     distances[1:] *= chosen_scale
     grid = _default_radii(pilot, distances.max()) if options.radii is None else options.radii

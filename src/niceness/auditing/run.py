@@ -12,6 +12,7 @@ from niceness.auditing.inputs import (
     Subject,
     check_reduction,
     check_subject,
+    default_metric,
     reduced_side,
     reduction_name,
 )
@@ -20,6 +21,7 @@ from niceness.auditing.options import FACTORS, Options, check_options
 from niceness.auditing.result import Audit, Comparison
 from niceness.base.errors import InputError, listing
 from niceness.base.progress_bar import showing_progress
+from niceness.base.threads import using_threads
 from niceness.data.vectors import is_anndata
 
 # Reductions share one pass over the original, in groups of no more than this size.
@@ -33,7 +35,7 @@ def audit(
     *,
     labels: Any = None,
     ids: Any = None,
-    metric: Any = "euclidean",
+    metric: Any = None,
     reduced_metric: Any = None,
     k: int = 10,
     factors: Sequence[float] = FACTORS,
@@ -45,6 +47,7 @@ def audit(
     confidence_level: float = 0.95,
     client: Any = None,
     random_state: Any = 0,
+    n_jobs: int | None = None,
 ) -> Audit:
     """Measure what a reduction did to neighbours, distances and labels, over all pairs of rows.
 
@@ -55,9 +58,10 @@ def audit(
     ----------
     original : array-like of shape (n_rows, n_columns)
         Dense, sparse or on disk. With an AnnData, `reduced` and `labels` may be its keys.
-    reduced : spec, array-like, transformer or None
+    reduced : spec, array-like, transformer, Plan or None
         A spec such as ``"pca:50"``, the reduced vectors, or a scikit-learn transformer. A fitted
-        transformer is applied, and any other is copied and fitted. None judges the labels alone.
+        transformer is applied, and any other is copied and fitted. Of a plan, what it stores is
+        measured. None judges the labels alone.
     labels : array-like of shape (n_rows,), optional
         Each row's class.
     ids : array-like of shape (n_rows,), optional
@@ -65,7 +69,7 @@ def audit(
     metric, reduced_metric : str or callable
         ``"euclidean"``, ``"cosine"`` and ``"dot"`` are fast; the last gives neighbour and label
         scores only. SciPy's metrics, a function of two rows and ``"precomputed"`` work too. The
-        second defaults to the first.
+        first defaults to ``"euclidean"``, or to a plan's own, and the second to the first.
     k : int
         How many neighbours each row has.
     factors : sequence of float
@@ -86,6 +90,8 @@ def audit(
         Where the pairs are computed. The default is this machine's cores.
     random_state : int
         Seeds the sample, and the reducers that specs name.
+    n_jobs : int, optional
+        Threads to use. The default is every core, less what the surroundings forbid.
 
     Examples
     --------
@@ -96,7 +102,7 @@ def audit(
     0.79
     """
     options = check_options(
-        metric=metric,
+        metric=default_metric(metric, [reduced]),
         reduced_metric=reduced_metric,
         k=k,
         factors=factors,
@@ -108,6 +114,7 @@ def audit(
         confidence_level=confidence_level,
         client=client,
         random_state=random_state,
+        n_jobs=n_jobs,
     )
     reductions = {} if reduced is None else {reduction_name(reduced): reduced}
     return run_audits(original, reductions, labels, options, ids)[0]
@@ -138,6 +145,7 @@ def compare(
     named = {str(name): reduction for name, reduction in reductions.items()}
     if len(named) < len(reductions):
         raise InputError("two reductions have the same name as text; rename one")
+    options["metric"] = default_metric(options.get("metric"), named.values())
     return Comparison(run_audits(original, named, labels, check_options(**options), ids))
 
 
@@ -149,7 +157,7 @@ def run_audits(
     check_extras(options.extra, labels is not None, bool(reductions))
     if is_anndata(original):
         reductions, labels, ids = _from_anndata(original, reductions, labels, ids)
-    with showing_progress():
+    with using_threads(options.n_jobs), showing_progress():
         subject = check_subject(original, labels, options, ids, len(reductions))
         checked = {n: check_reduction(r, n, subject, options) for n, r in reductions.items()}
         return [

@@ -10,6 +10,7 @@ from niceness.auditing.options import check_options
 from niceness.auditing.run import audit
 from niceness.base.arguments import one_of
 from niceness.base.errors import InputError
+from niceness.base.threads import using_threads
 from niceness.engine.survey import Survey
 from niceness.measures.catalog import SCORES
 from niceness.measures.neighbors import undefined_scores
@@ -23,6 +24,7 @@ def trustworthiness(
     metric: Any = "euclidean",
     *,
     reduced_metric: Any = "euclidean",
+    n_jobs: int | None = None,
 ) -> float:
     """scikit-learn's `trustworthiness`, with no n x n array and with ties averaged.
 
@@ -32,16 +34,17 @@ def trustworthiness(
     0.8
     """
     options = check_options(metric=metric, reduced_metric=reduced_metric, k=n_neighbors)
-    subject = check_subject(X, None, options)
-    if reason := undefined_scores(subject.n_rows, options.k).get("trustworthiness"):
-        raise InputError(f"n_neighbors is too large: {reason}")
-    checked = check_reduction(X_embedded, "X_embedded", subject, options)
-    side = reduced_side(checked, "X_embedded", subject, options)
-    scorer = RowScorer(subject.n_rows, options.k, None)
-    survey = Survey(
-        options.runner, subject.side.space, subject.estimator.queries, options.k, scorer
-    )
-    (rows,), _ = survey.run([side.space], [])
+    with using_threads(n_jobs):
+        subject = check_subject(X, None, options)
+        if reason := undefined_scores(subject.n_rows, options.k).get("trustworthiness"):
+            raise InputError(f"n_neighbors is too large: {reason}")
+        checked = check_reduction(X_embedded, "X_embedded", subject, options)
+        side = reduced_side(checked, "X_embedded", subject, options)
+        scorer = RowScorer(subject.n_rows, options.k, None)
+        survey = Survey(
+            options.runner, subject.side.space, subject.estimator.queries, options.k, scorer
+        )
+        (rows,), _ = survey.run([side.space], [])
     return float(rows["trustworthiness"].mean())
 
 

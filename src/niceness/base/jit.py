@@ -1,12 +1,39 @@
 """How every kernel is compiled."""
 
+import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numba.extending
+from numba.core import event
 
 Kernel = Callable[..., Any]
+
+
+class _CompileNotice(event.Listener):
+    """Says once, where someone is watching, why a first call is slow. Cached kernels raise none."""
+
+    def __init__(self) -> None:
+        self.unsaid = threading.Lock()
+
+    def on_start(self, event: Any) -> None:
+        is_ours = str(event.data["dispatcher"].py_func.__module__).startswith("niceness.")
+        if is_ours and _is_watched() and self.unsaid.acquire(blocking=False):
+            text = "niceness is compiling its kernels for this machine; later runs reuse them."
+            print(text, file=sys.stderr, flush=True)
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+def _is_watched() -> bool:
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    return hasattr(shell, "kernel") or bool(sys.stderr and sys.stderr.isatty())
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 def _compiler(**options: Any) -> Callable[[Kernel], Kernel]:

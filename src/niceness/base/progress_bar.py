@@ -1,31 +1,14 @@
 """A progress bar on standard error, for terminals only."""
 
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from numba.core import event
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from niceness.base.errors import printable
 from niceness.base.progress import has_listener, listening
-
-
-class _CompileNotice(event.Listener):
-    """Numba raises its event only when a kernel is not in the cache."""
-
-    def __init__(self, console: Console) -> None:
-        self.console, self.unsaid = console, threading.Lock()
-
-    def on_start(self, event: Any) -> None:
-        if self.unsaid.acquire(blocking=False):
-            self.console.print("Compiling kernels for this machine; later runs reuse them.")
-
-    def on_end(self, event: Any) -> None:
-        pass
 
 
 @contextmanager
@@ -45,5 +28,5 @@ def showing_progress() -> Iterator[None]:
             bar.reset(task, description=printable(stage))
         bar.update(task, completed=share_done)
 
-    with bar, listening(show), event.install_listener("numba:compile", _CompileNotice(console)):
+    with bar, listening(show):
         yield

@@ -59,14 +59,41 @@ def _same(left: Any, right: Any) -> bool:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A score. `low` and `high` equal `value` unless rows or pairs were sampled."""
+    """A score. `low` and `high` equal `value` unless rows, pairs or queries were sampled.
+
+    It stands for its `value` in `float()`, in `<`, `<=`, `>` and `>=`, and under a format. `==`
+    compares all three numbers with another estimate's.
+
+    >>> score = Estimate(0.9312, 0.92, 0.94)
+    >>> score > 0.9, f"{score:.1%}"
+    (True, '93.1%')
+    """
 
     value: float
     low: float
     high: float
 
     def __float__(self) -> float:
-        return self.value
+        return float(self.value)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec else str(self)
+
+    def __lt__(self, other: Any) -> Any:
+        return self.value < _value(other)
+
+    def __le__(self, other: Any) -> Any:
+        return self.value <= _value(other)
+
+    def __gt__(self, other: Any) -> Any:
+        return self.value > _value(other)
+
+    def __ge__(self, other: Any) -> Any:
+        return self.value >= _value(other)
+
+
+def _value(other: Any) -> Any:
+    return other.value if isinstance(other, Estimate) else other
 
 
 def exactly(value: float) -> Estimate:

@@ -11,6 +11,7 @@ from niceness.base.arguments import whole_number
 from niceness.base.display import Plotted
 from niceness.base.errors import InputError
 from niceness.base.progress_bar import showing_progress
+from niceness.base.threads import using_threads
 from niceness.base.values import Frozen
 from niceness.measures.learning import expected_errors
 
@@ -32,6 +33,7 @@ def learning_curve(
     *,
     metric: Any = "euclidean",
     standardize: bool = False,
+    n_jobs: int | None = None,
 ) -> LearningCurve:
     """The 1-NN error by training size, averaged over every training set of that size.
 
@@ -44,7 +46,7 @@ def learning_curve(
     array([0.6   , 0.4   , 0.0833])
     """
     options = check_options(metric=metric, standardize=standardize, k=1)
-    with showing_progress():
+    with using_threads(n_jobs), showing_progress():
         subject = check_subject(vectors, labels, options)
         if subject.labels is None:
             raise InputError("a learning curve needs labels")

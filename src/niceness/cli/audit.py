@@ -2,9 +2,10 @@
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Context, Exit, Option
 
 from niceness.base.errors import InputError
 from niceness.cli import flags
@@ -15,6 +16,7 @@ Several = list[str] | None
 
 
 def audit(
+    context: Context,
     data: flags.Data,
     labels: flags.Labels = None,
     id_column: flags.Id = None,
@@ -29,9 +31,17 @@ def audit(
     reduced: Annotated[
         Several, Option(metavar="DATA", help="Vectors reduced elsewhere. Repeatable.")
     ] = None,
+    plan: Annotated[
+        Several, Option("--plan", metavar="PLAN", help="Measure what a plan stores. Repeatable.")
+    ] = None,
     metric: Annotated[
-        str, Option(metavar="NAME", help="euclidean, cosine, dot, precomputed or one of SciPy's.")
-    ] = "euclidean",
+        str | None,
+        Option(
+            metavar="NAME",
+            help="euclidean, cosine, dot, precomputed or one of SciPy's.  "
+            "[default: euclidean, or the plan's]",
+        ),
+    ] = None,
     reduced_metric: Annotated[
         str | None, Option(metavar="NAME", help="The reduced space's metric, if it differs.")
     ] = None,
@@ -67,21 +77,26 @@ def audit(
     ] = None,
     json: flags.Json = None,
     html: flags.Html = None,
+    jobs: flags.Jobs = None,
 ) -> None:
     """Measure what reductions do to neighbours, distances and labels."""
+    from niceness.auditing.inputs import default_metric
     from niceness.auditing.options import FACTORS, check_options
     from niceness.auditing.run import run_audits
-    from niceness.cli.reading import Inputs
+    from niceness.cli.reading import Inputs, load_plan
     from niceness.cli.requirements import parse_requirement
     from niceness.cli.writing import check_outputs
     from niceness.engine.cluster import connected, runner_for
     from niceness.report.rows_file import check_rows_path, write_rows
 
-    if not (reduce or reduced or labels):
+    flags.threads_for(context, jobs)
+    has_reduction = bool(reduce or reduced or plan)
+    if not (has_reduction or labels):
         raise InputError("there is nothing to audit; add --reduce SPEC, --reduced DATA or --labels")
-    tests = [parse_requirement(t, bool(labels), bool(reduce or reduced)) for t in require or ()]
+    tests = [parse_requirement(t, bool(labels), has_reduction) for t in require or ()]
+    plans = {path: load_plan(path) for path in plan or ()}
     options = check_options(
-        metric=metric,
+        metric=default_metric(metric, plans.values()),
         reduced_metric=reduced_metric,
         k=k,
         factors=_numbers(factors) or FACTORS,
@@ -98,11 +113,11 @@ def audit(
 
     inputs = Inputs(data, [labels], id_column)
     label_values = inputs.column(labels)
-    reductions: dict[str, Any] = {spec: spec for spec in reduce or ()}
+    reductions: dict[str, Any] = {spec: spec for spec in reduce or ()} | plans
     for text in dict.fromkeys(reduced or ()):
         title, values = inputs.beside(text, [labels])
         reductions[text if title in reductions else title] = values
-    check_outputs([rows, json, html], inputs.paths)
+    check_outputs([rows, json, html], [*inputs.paths, *map(Path, plans)])
 
     with connected(scheduler) as client:
         options = replace(options, runner=runner_for(client))
@@ -116,13 +131,19 @@ def audit(
         raise Exit(1)
 
 
-def demo(json: flags.Json = None, html: flags.Html = None) -> None:
+def demo(
+    context: Context,
+    json: flags.Json = None,
+    html: flags.Html = None,
+    jobs: flags.Jobs = None,
+) -> None:
     """Audit a few reductions of scikit-learn's handwritten digits."""
     from sklearn.datasets import load_digits
 
     from niceness.auditing.run import compare
     from niceness.cli.writing import check_outputs
 
+    flags.threads_for(context, jobs)
     check_outputs([json, html], [])
     print("Handwritten digits of 8 x 8 pixels, bundled with scikit-learn.\n", file=sys.stderr)
     vectors, labels = load_digits(return_X_y=True)

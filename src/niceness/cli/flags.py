@@ -1,6 +1,6 @@
 """Flags that several commands share."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -25,3 +25,14 @@ Html = Annotated[str | None, Option("--html", metavar="PATH", help="Write a repo
 Id = Annotated[
     str | None, Option("--id", metavar="NAME", help="The column that names rows and matches files.")
 ]
+
+Jobs = Annotated[
+    int | None, Option("--jobs", metavar="N", help="Threads to use.  [default: every free core]")
+]
+
+
+def threads_for(context: Any, jobs: int | None) -> None:
+    """Hold the rest of the command to `--jobs`."""
+    from niceness.base.threads import using_threads
+
+    context.with_resource(using_threads(jobs))

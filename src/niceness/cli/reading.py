@@ -136,3 +136,12 @@ def _say_remarks(source: Source) -> None:
 
 def _say(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def load_plan(path: str) -> Any:
+    from niceness.loading import load
+    from niceness.shrinking.plan import Plan
+
+    if not isinstance(found := load(path), Plan):
+        raise InputError(f"{path} is no plan; pass the file that `niceness shrink -o` wrote")
+    return found

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from niceness.cli import flags
 
 
 def reproduce(
+    context: Context,
     data: Annotated[
         Path | None,
         Option(metavar="DIR", help="A folder of SET.npz files.  [default: download from OpenML]"),
@@ -25,6 +26,7 @@ def reproduce(
     ] = None,
     json: flags.Json = None,
     html: flags.Html = None,
+    jobs: flags.Jobs = None,
 ) -> None:
     """Run the thesis' experiments and show the results beside its own."""
     from niceness.cli.writing import check_outputs, report
@@ -32,6 +34,7 @@ def reproduce(
     from niceness.report.figures.thesis import FIGURES
     from niceness.thesis.run import reproduce as run
 
+    flags.threads_for(context, jobs)
     check_outputs([json, html], [])
     pictures = {}
     if figures is not None:

@@ -3,13 +3,14 @@
 import sys
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from niceness.base.errors import InputError, printable
 from niceness.cli import flags
 
 
 def shrink(
+    context: Context,
     data: flags.Data,
     output: Annotated[
         str | None, Option("-o", "--output", metavar="PLAN", help="Where to save the plan (.npz).")
@@ -45,6 +46,7 @@ def shrink(
     seed: flags.Seed = 0,
     json: flags.Json = None,
     html: flags.Html = None,
+    jobs: flags.Jobs = None,
 ) -> None:
     """Find the fewest bytes per vector that keep recall or accuracy, with a certificate."""
     from niceness.cli.reading import Inputs, query_column
@@ -55,6 +57,7 @@ def shrink(
     from niceness.shrinking.plan_file import plan_json
     from niceness.shrinking.run import shrink as run
 
+    flags.threads_for(context, jobs)
     inputs = Inputs(data, [labels, query_column(queries)], id_column)
     label_values = inputs.column(labels)
     query_values, query_label_values = inputs.queries(queries, query_labels, labels)
@@ -86,6 +89,7 @@ def shrink(
 
 
 def apply(
+    context: Context,
     plan: Annotated[str, Argument(metavar="PLAN", help="A plan that shrink saved.")],
     data: flags.Data,
     output: Annotated[
@@ -95,21 +99,20 @@ def apply(
         str | None, Option(metavar="NAME", help="A table's column to leave out of the vector.")
     ] = None,
     id_column: flags.Id = None,
+    jobs: flags.Jobs = None,
 ) -> None:
     """Encode vectors with a plan."""
     from pathlib import Path
 
     from niceness.base.progress_bar import showing_progress
-    from niceness.cli.reading import Inputs
+    from niceness.cli.reading import Inputs, load_plan
     from niceness.cli.writing import check_outputs
     from niceness.formats.source import FORMATS
-    from niceness.loading import load
-    from niceness.shrinking.plan import Plan
 
+    flags.threads_for(context, jobs)
     if Path(output).suffix.lower() in FORMATS.keys() - {".npy"}:
         raise InputError(f"codes are written in NumPy's .npy format, not as {output}; rename it")
-    if not isinstance(found := load(plan), Plan):
-        raise InputError(f"{plan} is no plan; pass the file that `niceness shrink -o` wrote")
+    found = load_plan(plan)
     inputs = Inputs(data, [labels], id_column)
     check_outputs([output], [Path(plan).expanduser(), *inputs.paths])
     with showing_progress():

@@ -12,7 +12,7 @@ from niceness.report.terminal import plain_text
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[Path]) -> None:
-    taken = {path.resolve(): "an input" for path in inputs}
+    taken = {path.expanduser().resolve(): "an input" for path in inputs}
     for output in outputs:
         if output is not None and output != "-":
             path = check_destination(output)

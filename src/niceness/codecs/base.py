@@ -48,6 +48,10 @@ class Codec:
     def decode_block(self, codes: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def coordinates(self, codes: np.ndarray) -> np.ndarray:
+        """The decoded rows, in as few dimensions as keep their distances."""
+        return self.decode_block(codes)
+
     def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
         """Each query's `k` best rows, best first; -1 where an index found none."""
         raise NotImplementedError

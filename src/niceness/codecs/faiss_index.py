@@ -10,6 +10,8 @@ import numpy as np
 
 from niceness.base.errors import InputError, first_line, listing
 from niceness.base.progress import announce
+from niceness.base.specs import Step
+from niceness.base.threads import openmp_held
 from niceness.codecs.base import Codec, Line
 from niceness.codecs.training import Training
 from niceness.data.blocks import Rows, spans
@@ -38,10 +40,12 @@ class FaissCodec(Codec):
         self.bytes_per_vector = self.index.sa_code_size()
 
     def encode_block(self, vectors: np.ndarray) -> tuple[np.ndarray, int]:
-        return self.index.sa_encode(np.ascontiguousarray(vectors, np.float32)), 0
+        with openmp_held():
+            return self.index.sa_encode(np.ascontiguousarray(vectors, np.float32)), 0
 
     def decode_block(self, codes: np.ndarray) -> np.ndarray:
-        decoded = self.index.sa_decode(codes)
+        with openmp_held():
+            decoded = self.index.sa_decode(codes)
         return unit_rows(decoded) if self.metric == "cosine" else decoded
 
     def filled(self, codes: np.ndarray | None) -> Any:
@@ -58,7 +62,8 @@ class FaissCodec(Codec):
         best = no_rows(len(queries), k)
         for span in spans(codes.shape[0], SEARCH_VALUES // self.width):
             announce("Searching codes", span.start / codes.shape[0])
-            scores, rows = self.filled(codes[span]).search(queries, k)
+            with openmp_held():
+                scores, rows = self.filled(codes[span]).search(queries, k)
             keys = np.where(rows < 0, np.inf, -scores if self.metric == "dot" else scores)
             best = with_more(best, np.where(rows < 0, -1, rows + span.start), keys)
         return best[0]
@@ -89,13 +94,13 @@ def pq_lines(training: Training) -> list[Line]:
     return [Line("faiss", specs) for specs in (*rotated, plain) if specs]
 
 
-def fit(training: Training, spec: str) -> FaissCodec:
-    factory = spec.partition(":")[2].strip()
+def fit(training: Training, steps: list[Step]) -> FaissCodec:
+    factory = steps[0].argument
     _refuse_bad_pq(factory, training.width, len(training.rows))
     # Between unit vectors, the Euclidean order is the cosine's.
     metric = faiss.METRIC_INNER_PRODUCT if training.metric == "dot" else faiss.METRIC_L2
     first = int(training.metric == "cosine")
-    with _blaming(factory):
+    with _blaming(factory), openmp_held():
         index = faiss.index_factory(training.width, "L2norm," * first + factory, metric)
         if transforms := _transforms(index)[first:]:
             _share_pca(transforms[0], training)

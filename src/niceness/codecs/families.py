@@ -2,40 +2,48 @@
 
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from niceness.base.errors import InputError
+from niceness.base.specs import USAGES, Step, parse_spec
 from niceness.codecs.base import Codec, Line
 from niceness.codecs.training import Training
 
-# Each module has `lines(training)`, `fit(training, spec)` and its codec's class.
+
+class Family(NamedTuple):
+    module: str  # which has `lines(training)`, `fit(training, steps)` and the codec's class
+    codec: str
+    usage: str | None  # of its one step; the portable family takes the steps of reducers
+
+
 FAMILIES = {
-    "native": ("native_fit", "NativeCodec"),
-    "faiss": ("faiss_index", "FaissCodec"),
-    "portable": ("portable", "PortableCodec"),
+    "native": Family("native_fit", "NativeCodec", "native:NB"),
+    "faiss": Family("faiss_index", "FaissCodec", "faiss:FACTORY"),
+    "portable": Family("portable_fit", "PortableCodec", None),
 }
 REMEMBERED = 12
 
 
-def family_of(spec: str) -> str:
-    prefix = spec.partition(":")[0].strip().lower()
-    return prefix if prefix in FAMILIES else "portable"
+def steps_in(spec: Any) -> list[Step]:
+    """The one reading of a spec, for reducers and codecs alike."""
+    return parse_spec(spec, USAGES | {n: f.usage for n, f in FAMILIES.items() if f.usage})
 
 
 def fit_codec(spec: str, training: Training) -> Codec:
     """The last few are remembered: some take minutes to train, and others are large."""
     recent: dict[str, Any] = training.recent_codecs
-    recent[spec] = recent.pop(spec, None) or _module(family_of(spec)).fit(training, spec)
+    steps = steps_in(spec)
+    recent[spec] = recent.pop(spec, None) or _module(_family_of(steps)).fit(training, steps)
     if len(recent) > REMEMBERED:
         del recent[next(iter(recent))]
     return recent[spec]
 
 
 def restore_codec(spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> Codec:
-    family = family_of(spec)
-    return getattr(_module(family), FAMILIES[family][1])(spec, metric, width, arrays)
+    family = _family_of(steps_in(spec))
+    return getattr(_module(family), FAMILIES[family].codec)(spec, metric, width, arrays)
 
 
 def lines_of(codecs: Any, training: Training) -> list[Line]:
@@ -51,11 +59,26 @@ def lines_of(codecs: Any, training: Training) -> list[Line]:
         elif word == "all" or word in FAMILIES:
             for family in FAMILIES if word == "all" else [word]:
                 lines += _module(family).lines(training)
+        elif word.isalnum() and word not in USAGES:
+            raise InputError(
+                f"unknown codec {name!r}; choose from all, {', '.join(FAMILIES)} and pq, or write "
+                "a spec, such as native:64B, faiss:PCAR128,SQ4 or pca:128+float16"
+            )
         else:
             codec = fit_codec(name, training)
             lines.append(Line(codec.family, {codec.bytes_per_vector: name}))
     return lines
 
 
+def _family_of(steps: list[Step]) -> str:
+    family = next((step.name for step in steps if step.name in FAMILIES), "portable")
+    if family != "portable" and len(steps) > 1:
+        raise InputError(
+            f"a plan cannot chain {family} with other steps, as it does its own reduction; "
+            "name it alone"
+        )
+    return family
+
+
 def _module(family: str) -> Any:
-    return import_module(f"niceness.codecs.{FAMILIES[family][0]}")
+    return import_module(f"niceness.codecs.{FAMILIES[family].module}")

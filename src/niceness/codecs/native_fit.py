@@ -1,6 +1,5 @@
 """Fitting the native codec. One `Basis` serves every size."""
 
-import re
 import warnings
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from niceness.base.errors import InputError
+from niceness.base.specs import Step
 from niceness.codecs import native, trellis
 from niceness.codecs.base import Line
 from niceness.codecs.native import NativeCodec
@@ -47,15 +47,10 @@ def lines(training: Training) -> list[Line]:
     return [Line("native", {size: f"native:{size}B" for size in sizes})]
 
 
-def size_of(argument: str) -> int:
-    match = re.fullmatch(r"(\d+) *B?", argument.strip(), re.IGNORECASE)
-    if not match or int(match[1]) <= native.HEADER_BYTES:
-        raise InputError(f"cannot read native:{argument}; write native:64B, with 3 bytes or more")
-    return int(match[1])
-
-
-def fit(training: Training, spec: str) -> NativeCodec:
-    size, most = size_of(spec.partition(":")[2]), native.HEADER_BYTES + training.width
+def fit(training: Training, steps: list[Step]) -> NativeCodec:
+    size, most = steps[0].argument, native.HEADER_BYTES + training.width
+    if size <= native.HEADER_BYTES:
+        raise InputError(f"native:{size}B leaves no room for values; use 3 bytes or more")
     if size > most:
         raise InputError(
             f"native:{size}B is more than 8 bits a value (n_features={training.width}); "

@@ -1,26 +1,16 @@
-"""Codecs that any vector store can hold: PCA or truncation, then a standard number type."""
-
-import re
-from typing import Any
+"""Codecs that need nothing of ours to search: a projection, then a standard number type."""
 
 import numpy as np
 from numpy import float32
 
-from niceness.base.arguments import refuse_more_than
 from niceness.base.errors import InputError
-from niceness.codecs.base import Line
 from niceness.codecs.scan import CodeTerms, ScannedCodec, narrowed
-from niceness.codecs.training import Training
-from niceness.linalg.grids import FLOAT16_OVERFLOW, shared_grid
-from niceness.linalg.pca import components_for
+from niceness.linalg.grids import FLOAT16_OVERFLOW
 from niceness.linalg.unit_rows import placed, unit_rows
 
 INT8 = "int8:shared"
-BITS = {INT8: 8, "binary": 1, "float16": 16, "float32": 32}
+BITS = {INT8: 8, "int4": 4, "binary": 1, "float16": 16, "float32": 32}
 STORED_TYPES = {INT8: "i1", "binary": "u1", "float16": "<f2", "float32": "<f4"}
-SPEC = re.compile(
-    r"(?:(pca|truncate):(\d+|0?\.\d+)(?:\+|$))?(int8(?::shared)?|binary|float16|float32)?"
-)
 
 
 class PortableCodec(ScannedCodec):
@@ -30,7 +20,7 @@ class PortableCodec(ScannedCodec):
 
     def __init__(self, spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> None:
         super().__init__(spec, metric, width, arrays)
-        self.precision = _parts(spec)[2]
+        self.precision = last if (last := spec.rpartition("+")[2]) in BITS else "float32"
         self.zero, self.step = arrays["zero"], float(arrays["step"])
         self.bytes_per_vector = -(-len(self.zero) * BITS[self.precision] // 8)
         # Search works on stored values, less their mean where that changes no ranking.
@@ -42,6 +32,8 @@ class PortableCodec(ScannedCodec):
         values, clipped = self.transform(vectors), 0
         if self.precision == "binary":
             return np.packbits(values > 0, axis=1), 0
+        if self.precision == "int4":
+            return self._packed_nibbles(values)
         if self.precision == INT8:
             clipped = int(np.count_nonzero(np.abs(np.rint(values, out=values)) > 127))
             values = values.clip(-127, 127)
@@ -53,18 +45,23 @@ class PortableCodec(ScannedCodec):
         return np.ascontiguousarray(values, STORED_TYPES[self.precision]).view(np.uint8), clipped
 
     def decode_block(self, codes: np.ndarray) -> np.ndarray:
-        values = self.zero + self.step * self._numbers(codes).astype(np.float64)
+        values = self.coordinates(codes)
         if "axes" in self.arrays:
             decoded = self.arrays["origin"] + values @ self.arrays["axes"]
         else:
             decoded = np.pad(values, ((0, 0), (0, self.width - len(self.zero))))
         return unit_rows(decoded) if self.metric == "cosine" else decoded
 
+    def coordinates(self, codes: np.ndarray) -> np.ndarray:
+        return self.zero + self.step * self._numbers(codes).astype(np.float64)
+
     def transform(self, vectors: np.ndarray) -> np.ndarray:
         """In the units of the stored values, but not rounded."""
         return (self._project(placed(vectors, self.metric)) - self.zero) / self.step
 
     def stored(self, codes: np.ndarray) -> np.ndarray:
+        if self.precision == "int4":
+            return self._numbers(codes).astype(float32)
         return np.ascontiguousarray(codes).view(STORED_TYPES[self.precision])
 
     def query_terms(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,71 +87,14 @@ class PortableCodec(ScannedCodec):
     def _numbers(self, codes: np.ndarray) -> np.ndarray:
         if self.precision == "binary":
             return np.unpackbits(codes, axis=1, count=len(self.zero)) * float32(2) - 1
+        if self.precision == "int4":
+            levels = np.dstack([codes & 15, codes >> 4]).reshape(len(codes), -1)
+            return self.arrays["lows"] + self.arrays["spacings"] * levels[:, : len(self.zero)]
         return self.stored(codes).astype(float32)
 
-
-def lines(training: Training) -> list[Line]:
-    found = []
-    # No projection is longer than twice the longest row; half the range is left for new rows.
-    fits_float16 = 4 * np.linalg.norm(training.rows, axis=1).max() < FLOAT16_OVERFLOW
-    for precision, bits in BITS.items():
-        for cut, most in (("pca", min(training.rows.shape)), ("truncate", training.width)):
-            specs = {
-                -(-count * bits // 8): _spec(cut, count, precision, training.width)
-                for count in range(1, most + 1)
-                if count * bits < 32 * training.width
-            }
-            if specs and (precision != "float16" or fits_float16):
-                found.append(Line("portable", specs))
-    return found
-
-
-def fit(training: Training, spec: str) -> PortableCodec:
-    cut, size, precision = _parts(spec)
-    count = int(size) if size.isdecimal() else training.width
-    is_euclidean = training.metric == "euclidean"
-    arrays: dict[str, Any] = {"mean": training.mean, "unit": np.array(training.unit)}
-    if cut == "pca":
-        # Stores measure angles and products from zero, so the mean must stay.
-        origin, _, directions = training.axes(centred=is_euclidean)
-        if not size.isdecimal():
-            count = components_for(float(size), training.axes(centred=True)[1])
-        refuse_more_than(len(directions), count, cut, training.rows)
-        arrays |= {"origin": origin, "axes": directions[:count].astype(float32)}
-    refuse_more_than(training.width, count, cut, training.rows)
-    zero, step = np.zeros(count), 1.0
-    if precision in (INT8, "binary"):
-        values = training.shared(_all_components) if cut == "pca" else training.rows
-        if precision == INT8:
-            zero, step = shared_grid(values[:, :count], is_euclidean)
-        else:
-            step = float(np.abs(values[:, :count]).mean()) or 1.0
-    arrays |= {"zero": zero, "step": np.array(step)}
-    named = _spec(cut, count, precision, training.width)
-    return PortableCodec(named, training.metric, training.width, arrays)
-
-
-def _all_components(training: Training) -> np.ndarray:
-    origin, _, directions = training.axes(centred=training.metric == "euclidean")
-    return (training.rows - origin) @ directions.T
-
-
-def _spec(cut: str, count: int, precision: str, width: int) -> str:
-    if cut == "truncate" and count == width:
-        return precision
-    return f"{cut}:{count}" + f"+{precision}" * (precision != "float32")
-
-
-def _parts(spec: str) -> tuple[str, str, str]:
-    match = SPEC.fullmatch(spec.lower().replace(" ", ""))
-    size = (match and match[2]) or ""
-    if (
-        not (match and match[0])
-        or (size and not float(size))
-        or (match[1] == "truncate" and "." in size)
-    ):
-        raise InputError(
-            f"unknown codec {spec!r}; choose from all, portable, faiss, pq and native, or name "
-            "one, such as native:64B, faiss:PCAR128,SQ4 or pca:128+float16"
-        )
-    return match[1] or "truncate", size, INT8 if match[3] == "int8" else match[3] or "float32"
+    def _packed_nibbles(self, values: np.ndarray) -> tuple[np.ndarray, int]:
+        spacings = np.where(self.arrays["spacings"] > 0, self.arrays["spacings"], np.inf)
+        wanted = np.rint((values - self.arrays["lows"]) / spacings)
+        levels = np.pad(wanted.clip(0, 15).astype(np.uint8), ((0, 0), (0, len(self.zero) % 2)))
+        clipped = int(np.count_nonzero((wanted < 0) | (wanted > 15)))
+        return levels[:, ::2] | levels[:, 1::2] << 4, clipped

@@ -7,14 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from niceness.base.jit import inlined, kernel
+from niceness.base.jit import kernel
 from niceness.codecs.base import Codec
 from niceness.data.blocks import Rows, spans
-from niceness.engine.lanes import LANES, below_each, bits_of, float_of, lowest_bit
+from niceness.engine.heap import empty_heaps, members_of, merged, replace_worst
+from niceness.engine.lanes import LANES, below_each, lowest_bit
 
 QUERIES_PER_PASS, QUERIES_PER_TILE = 4096, 512
-# A heap entry is a key's bits above a row number, so that the first row wins a tie.
-EMPTY = 0x7F800000_FFFFFFFF
 # Far beyond any fitted row, yet safe to square in float32.
 FARTHEST = 1e12
 
@@ -41,7 +40,7 @@ class ScannedCodec(Codec):
     def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
         scans = (_Scan(self, codes, queries[b], k) for b in spans(len(queries), QUERIES_PER_PASS))
         heaps = np.concatenate([self.executor().run(scan, "Searching codes") for scan in scans])
-        return np.sort(heaps, axis=1).astype(np.int32).astype(np.int64)
+        return members_of(np.sort(heaps, axis=1)).astype(np.int64)
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:
@@ -64,8 +63,7 @@ class _Scan:
         return span, directions.astype(float32), np.ascontiguousarray(table, float32)
 
     def fold(self, jobs: Iterator[slice]) -> np.ndarray:
-        heaps = np.full((len(self.queries), self.k), EMPTY)
-        limits = np.full(len(self.queries), np.inf, float32)
+        heaps, limits = empty_heaps(len(self.queries), self.k)
         for rows in jobs:
             values, *terms = self.codec.code_terms(np.ascontiguousarray(self.codes[rows]))
             for span, directions, table in self.tiles:
@@ -73,13 +71,7 @@ class _Scan:
         return heaps
 
     def merge(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return np.sort(np.hstack([left, right]), axis=1)[:, : self.k]
-
-
-@inlined
-def _ordered_bits(bits: int) -> int:
-    """Between a float's bits and an integer of the same order, in either direction."""
-    return bits ^ (bits >> 31 & 0x7FFFFFFF)
+        return merged(left, right)
 
 
 @kernel
@@ -103,17 +95,4 @@ def _offer(
             while better:
                 q = start + lowest_bit(better)
                 better &= better - 1
-                _replace_worst(heaps[q], _ordered_bits(bits_of(keys[q])) << 32 | first_row + r)
-                limits[q] = float_of(np.int32(_ordered_bits(heaps[q, 0] >> 32)))
-
-
-@inlined
-def _replace_worst(heap: np.ndarray, entry: int) -> None:
-    place, child = 0, 1
-    while child < len(heap):
-        child += child + 1 < len(heap) and heap[child + 1] > heap[child]
-        if heap[child] <= entry:
-            break
-        heap[place] = heap[child]
-        place, child = child, 2 * child + 1
-    heap[place] = entry
+                limits[q] = replace_worst(heaps, q, keys[q], first_row + r)

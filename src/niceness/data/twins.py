@@ -11,13 +11,34 @@ from niceness.data.sparse import is_sparse, used_columns
 def first_twins(vectors: Any) -> np.ndarray:
     """For each row, the first row identical to it, which is usually itself."""
     vectors = used_columns(vectors)[1] if is_sparse(vectors) else vectors
-    # NumPy sums each row in the same order wherever it stands; a BLAS product would not.
-    weights = np.random.default_rng(0).uniform(1, 2, vectors.shape[1]) / vectors.shape[1]
-    prints = map_blocks(lambda block: (block * weights).sum(axis=1), vectors)
-    _, firsts, groups = np.unique(prints, return_index=True, return_inverse=True)
-    twins = firsts[groups]
-    repeats = np.flatnonzero(twins != np.arange(len(twins)))
-    for rows in (repeats[span] for span in spans(len(repeats), 1024)):
-        strangers = rows[(vectors[rows] != vectors[twins[rows]]).sum(axis=1) > 0]
-        twins[strangers] = strangers
+    prints = _fingerprints(vectors)
+    twins, unsettled = np.arange(len(prints)), np.arange(len(prints))
+    # Different rows may share a print. Those unlike the first of their group go round again.
+    while unsettled.size:
+        _, firsts, groups = np.unique(prints[unsettled], return_index=True, return_inverse=True)
+        twins[unsettled] = unsettled[firsts[groups]]
+        repeats = unsettled[twins[unsettled] != unsettled]
+        is_stranger = np.zeros(len(repeats), bool)
+        for span in spans(len(repeats), 1024):
+            rows = repeats[span]
+            is_stranger[span] = (vectors[rows] != vectors[twins[rows]]).sum(axis=1) > 0
+        unsettled = repeats[is_stranger]
     return twins
+
+
+def _fingerprints(vectors: Any) -> np.ndarray:
+    """Sums of the values' bits under random odd weights. Integers lose no digit to rounding."""
+    weights = np.random.default_rng(0).integers(2**63, size=vectors.shape[1], dtype=np.uint64)
+    weights = 2 * weights + 1
+    if not is_sparse(vectors):
+        return map_blocks(lambda block: _bits(block) @ weights, vectors)
+    totals = np.append(np.uint64(0), np.cumsum(_bits(vectors.data) * weights[vectors.indices]))
+    return np.diff(totals[vectors.indptr])
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind != "f":
+        return values.astype(np.uint64)
+    bits = (values + 0.0).view(f"u{values.itemsize}")  # the sum turns -0.0 into 0.0
+    # Round numbers differ only in their high bits, most of which a product would push out.
+    return bits ^ bits >> 32 if values.itemsize == 8 else bits.astype(np.uint64)

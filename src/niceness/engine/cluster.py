@@ -14,8 +14,9 @@ import numpy as np
 
 from niceness.base.errors import InputError, first_line, import_extra
 from niceness.base.progress import announce
+from niceness.base.threads import blas_held_to
 from niceness.data.memory import mapping_of
-from niceness.engine.executor import Executor, Work, blas
+from niceness.engine.executor import Executor, Work
 from niceness.engine.tiles import Runner
 
 # Every task returns totals for all queries, so tasks are few; but a lost one is redone whole.
@@ -53,9 +54,13 @@ def connected(address: str | None) -> Iterator[Any]:
 class Cluster(Executor):
     def __init__(self, client: Any) -> None:
         self.client = client
-        self.workers = self._count_workers()
+        self.n_threads = self._count_workers()
         # Each read-only array, kept alive so that its address stays its own, and its handle.
         self.shared: dict[Any, tuple[np.ndarray, Any]] = {}
+
+    @property
+    def workers(self) -> int:
+        return self.n_threads
 
     def run(self, work: Work, stage: str) -> Any:
         from distributed import KilledWorker
@@ -77,7 +82,7 @@ class Cluster(Executor):
     def _results(
         self, work: Work, shares: set[int], count: int, stage: str
     ) -> Iterator[tuple[int, Any]]:
-        self.workers = self._count_workers()
+        self.n_threads = self._count_workers()
         payload, handles = self._packed(work)
         running = {
             self.client.submit(_fold, share, count, payload, handles, pure=False): share
@@ -169,5 +174,5 @@ def _fold(share: int, count: int, payload: bytes, handles: list[Any]) -> Any:
 
     unpickler = type("Unpacker", (pickle.Unpickler,), {"persistent_load": staticmethod(fetch)})
     work = unpickler(io.BytesIO(payload)).load()
-    with blas().limit(limits=1):
+    with blas_held_to(1):
         return work.fold(iter(work.jobs[share::count]))

@@ -9,10 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
-
 from niceness.base.progress import announce
+from niceness.base.threads import blas_held_to, thread_count, thread_share
 
 
 class Work(Protocol):
@@ -40,7 +38,9 @@ class _Mapped:
 
 
 class Executor:
-    workers: int
+    @property
+    def workers(self) -> int:
+        raise NotImplementedError
 
     def run(self, work: Work, stage: str) -> Any:
         """The merged totals of all the jobs."""
@@ -52,10 +52,14 @@ class Executor:
 
 
 class Threads(Executor):
-    """A thread per core that the process may use, each making single-threaded BLAS calls."""
+    """As many threads as the call may use, each making single-threaded BLAS calls."""
 
     def __init__(self, workers: int | None = None) -> None:
-        self.workers = workers or cpu_count()
+        self.fixed = workers
+
+    @property
+    def workers(self) -> int:
+        return self.fixed or thread_count()
 
     def run(self, work: Work, stage: str) -> Any:
         jobs = work.jobs
@@ -71,11 +75,17 @@ class Threads(Executor):
                 while not stopped.is_set():
                     yield waiting.get_nowait()
 
+        count = thread_count()
+
+        def fold(jobs: Iterator[Any]) -> Any:
+            with thread_share(max(1, count // workers)):
+                return work.fold(jobs)
+
         workers = min(self.workers, len(jobs))
         pool = ThreadPoolExecutor(workers)
-        with blas().limit(limits=1):
+        with blas_held_to(1):
             try:
-                futures = [pool.submit(work.fold, share()) for _ in range(workers)]
+                futures = [pool.submit(fold, share()) for _ in range(workers)]
                 running = set(futures)
                 while running:
                     announce(stage, 1 - min(1, (waiting.qsize() + len(running)) / len(jobs)))
@@ -87,8 +97,3 @@ class Threads(Executor):
                 stopped.set()
                 pool.shutdown(wait=False)
         return functools.reduce(work.merge, (future.result() for future in futures))
-
-
-@functools.cache
-def blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")

@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from niceness.base.jit import kernel
+from niceness.engine.heap import empty_heaps, keys_of, members_of, merged, replace_worst
 from niceness.engine.lanes import LANES, below, below_each, differs, lowest_bit
 from niceness.engine.space import Space
 from niceness.engine.tiles import Tile
@@ -21,12 +22,20 @@ class Among(IntEnum):
 class Candidates:
     """A line per query. No row left off a line has an exact key below that line's limit."""
 
-    lows: np.ndarray  # a max-heap while it is filled
-    members: np.ndarray  # -1 where there is none
+    heaps: np.ndarray
     limits: np.ndarray
 
+    @property
+    def lows(self) -> np.ndarray:
+        return keys_of(self.heaps)
+
+    @property
+    def members(self) -> np.ndarray:
+        """-1 where there is none."""
+        return members_of(self.heaps)
+
     def __getitem__(self, queries: np.ndarray) -> "Candidates":
-        return Candidates(self.lows[queries], self.members[queries], self.limits[queries])
+        return Candidates(self.heaps[queries], self.limits[queries])
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +51,7 @@ class Shortlist:
         return (self.space,)
 
     def start(self) -> Candidates:
-        shape = (self.n_queries, self.width)
-        return Candidates(
-            np.full(shape, np.inf, np.float32),
-            np.full(shape, -1, np.int32),
-            np.full(self.n_queries, np.inf, np.float32),
-        )
+        return Candidates(*empty_heaps(self.n_queries, self.width))
 
     def absorb(self, totals: Candidates, tile: Tile) -> None:
         low = tile.estimates[self.space].low
@@ -60,32 +64,13 @@ class Shortlist:
             low,
             (tile.first_query, tile.first_column, tile.mirrored),
             (int(self.among), row_labels, column_labels),
-            totals.lows,
-            totals.members,
+            totals.heaps,
             totals.limits,
         )
 
     def merge(self, left: Candidates, right: Candidates) -> Candidates:
-        _absorb_heaps(right.lows, right.members, left.lows, left.members, left.limits)
-        return left
-
-
-@kernel
-def _replace_worst(
-    lows: np.ndarray, members: np.ndarray, query: int, low: float, member: int
-) -> float:
-    """Puts `member` in the query's heap and returns the heap's new worst key."""
-    place, width = 0, lows.shape[1]
-    while 2 * place + 1 < width:
-        child = 2 * place + 1
-        if child + 1 < width:
-            child += lows[query, child + 1] > lows[query, child]
-        if lows[query, child] <= low:
-            break
-        lows[query, place], members[query, place] = lows[query, child], members[query, child]
-        place = child
-    lows[query, place], members[query, place] = low, member
-    return lows[query, 0]
+        heaps = merged(left.heaps, right.heaps)
+        return Candidates(heaps, keys_of(heaps[:, 0]))
 
 
 @kernel
@@ -93,11 +78,10 @@ def _offer(
     low: np.ndarray,
     position: tuple[int, int, bool],
     label_rule: tuple[int, np.ndarray, np.ndarray],
-    lows: np.ndarray,
-    members: np.ndarray,
+    heaps: np.ndarray,
     limits: np.ndarray,
 ) -> None:
-    """Updates `lows`, `members` and `limits` for the tile's rows and, if mirrored, its columns."""
+    """Updates `heaps` and `limits` for the tile's rows and, if mirrored, its columns."""
     first_query, first_column, mirrored = position
     among, row_labels, column_labels = label_rule
     column_limits = limits[first_column:]
@@ -115,24 +99,8 @@ def _offer(
                 c = start + lowest_bit(for_row)
                 for_row &= for_row - 1
                 if line[c] < limits[query]:
-                    limits[query] = _replace_worst(lows, members, query, line[c], first_column + c)
+                    limits[query] = replace_worst(heaps, query, line[c], first_column + c)
             while for_columns:
                 c = start + lowest_bit(for_columns)
                 for_columns &= for_columns - 1
-                column_limits[c] = _replace_worst(lows, members, first_column + c, line[c], query)
-
-
-@kernel
-def _absorb_heaps(
-    new_lows: np.ndarray,
-    new_members: np.ndarray,
-    lows: np.ndarray,
-    members: np.ndarray,
-    limits: np.ndarray,
-) -> None:
-    """Updates `lows`, `members` and `limits`."""
-    for query in range(len(lows)):
-        for place in range(lows.shape[1]):
-            low, member = new_lows[query, place], np.int64(new_members[query, place])
-            if low < limits[query]:
-                limits[query] = _replace_worst(lows, members, query, low, member)
+                column_limits[c] = replace_worst(heaps, first_column + c, line[c], query)

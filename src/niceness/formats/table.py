@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from niceness.base.errors import InputError, listing
+from niceness.base.threads import thread_count
 from niceness.data.arrow import is_list, is_number, list_matrix, number_type, numbers_of
 from niceness.data.blocks import spans
 from niceness.data.memory import allocate
@@ -94,7 +95,7 @@ class Table(Contents):
                     matrix[start:][rows, columns] = np.array([line[rows] for line in lines]).T
                 start += len(batch)
 
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(min(2, thread_count())) as pool:
             list(pool.map(fill, spans(len(used), self.band_columns or len(used))))
         return matrix
 

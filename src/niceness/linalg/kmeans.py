@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from niceness.base.threads import openmp_held
+
 
 def kmeans(rows: np.ndarray, count: int, rounds: int, random_state: Any) -> Any:
     """The fitted estimator, from one start."""
     from sklearn.cluster import KMeans
 
-    return KMeans(count, n_init=1, max_iter=rounds, random_state=random_state).fit(rows)
+    with openmp_held():
+        return KMeans(count, n_init=1, max_iter=rounds, random_state=random_state).fit(rows)

@@ -1,5 +1,6 @@
-"""The leading principal axes of a sparse matrix, which is centred only implicitly."""
+"""The leading principal axes of a sparse matrix, by scikit-learn, which never fills it in."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -33,22 +34,17 @@ def leading_axes(
 
 
 def _axes(matrix: Any, mean: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    from scipy.sparse.linalg import LinearOperator, svds
+    from sklearn.decomposition import PCA, TruncatedSVD
 
     require_memory(40 * count * max(matrix.shape), "this PCA", "apply random:N first")
     squares = matrix.data @ matrix.data
     total = squares - matrix.shape[0] * (mean @ mean)
     if total <= 1e-12 * squares:
         return np.eye(1, count)[0], np.eye(count, matrix.shape[1])
-
-    def forward(columns: np.ndarray) -> np.ndarray:
-        return matrix @ columns - mean @ columns
-
-    def backward(rows: np.ndarray) -> np.ndarray:
-        return matrix.T @ rows - np.multiply.outer(mean, rows.sum(axis=0))
-
-    centred = LinearOperator(matrix.shape, forward, backward, forward, float, backward)
-    start = np.random.default_rng(0).normal(size=min(matrix.shape))
-    _, roots, directions = svds(centred, count, tol=1e-3, v0=start)
-    order = np.argsort(-roots)
-    return roots[order] ** 2 / total, directions[order]
+    solver = (
+        partial(PCA, svd_solver="arpack")
+        if mean.any()
+        else partial(TruncatedSVD, algorithm="arpack")
+    )
+    fitted = solver(count, tol=1e-3, random_state=0).fit(matrix)
+    return fitted.singular_values_**2 / total, fitted.components_

@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from niceness.base.errors import InputError, first_line
+from niceness.codecs.base import Codec
 from niceness.data.blocks import bounded_sample, map_blocks, spans
 from niceness.data.labels import Labels
 from niceness.data.memory import mapping_of
@@ -25,6 +26,7 @@ from niceness.data.vectors import (
     stored_bytes,
 )
 from niceness.reducers.base import Reducer, most_to_fit
+from niceness.reducers.recoding import stored_by
 
 # Outputs of identical rows that agree to this many roundings are made identical.
 TWIN_ROUNDINGS = 1000
@@ -149,3 +151,14 @@ def _with_twins_joined(vectors: np.ndarray, output: np.ndarray) -> np.ndarray:
             output = output if output.flags.writeable else map_blocks(np.asarray, output)
             output[rows[noisy]] = output[twins[noisy]]
     return check_vectors(output, "the reduced vectors")
+
+
+def codec_of(reduction: Any) -> Codec | None:
+    """A plan's fitted codec."""
+    codec = getattr(reduction, "_codec", None)
+    return codec if isinstance(codec, Codec) else None
+
+
+def encoded(codec: Codec, vectors: Any) -> Reduced:
+    stored = check_vectors(stored_by(codec, vectors), f"what {codec.spec} stores")
+    return Reduced(_with_twins_joined(vectors, stored), codec.bytes_per_vector)

@@ -22,10 +22,17 @@ class Autoencoder(Reducer):
     A code has no natural unit, so it is scaled to the original's total variance.
     """
 
-    def __init__(self, n_components: int = 2, n_steps: int = 3000, random_state: Any = 0) -> None:
+    def __init__(
+        self,
+        n_components: int = 2,
+        n_steps: int = 3000,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
         self.n_components = n_components
         self.n_steps = n_steps
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def _learn(self, vectors: np.ndarray) -> int:
         count = whole_number(self.n_components, "autoencoder's dimension")

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from niceness.base.threads import using_threads
 from niceness.data.blocks import bounded_sample, map_blocks
 from niceness.data.sparse import is_sparse
 from niceness.data.tensors import without_tensors
@@ -21,11 +22,16 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     bits_per_value = 32
     ignores_values = False  # fitting reads nothing but the shape
     takes_sparse = False
+    n_jobs: int | None = None  # pickles of format 1 lack it
     _n_features_out: int
+
+    def __init__(self, n_jobs: int | None = None) -> None:
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
         vectors = self._validated(X, reset=True)
-        self._n_features_out = self._learn(vectors)
+        with using_threads(self.n_jobs):
+            self._n_features_out = self._learn(vectors)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -33,7 +39,8 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         vectors = self._validated(X, reset=False)
         self._inspect(vectors)
         kind = np.result_type(vectors.dtype, np.float32)
-        return map_blocks(lambda block: self._reduce(block).astype(kind), vectors)
+        with using_threads(self.n_jobs):
+            return map_blocks(lambda block: self._reduce(block).astype(kind), vectors)
 
     @property
     def bytes_per_vector_(self) -> int:

@@ -11,9 +11,12 @@ from niceness.reducers.base import Reducer, rows_to_fit
 
 
 class KMeansDistances(Reducer):
-    def __init__(self, n_components: int = 8, random_state: Any = 0) -> None:
+    def __init__(
+        self, n_components: int = 8, random_state: Any = 0, n_jobs: int | None = None
+    ) -> None:
         self.n_components = n_components
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def _learn(self, vectors: np.ndarray) -> int:
         count = whole_number(self.n_components, "kmeans' number of centres")

@@ -26,9 +26,12 @@ class Pca(Reducer):
 
     takes_sparse = True
 
-    def __init__(self, n_components: int | float = 2, center: bool = True) -> None:
+    def __init__(
+        self, n_components: int | float = 2, center: bool = True, n_jobs: int | None = None
+    ) -> None:
         self.n_components = n_components
         self.center = center
+        self.n_jobs = n_jobs
 
     def _learn(self, vectors: Any) -> int:
         by_count = isinstance(self.n_components, numbers.Integral)

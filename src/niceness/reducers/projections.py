@@ -21,9 +21,12 @@ class RandomProjection(Reducer):
     ignores_values = takes_sparse = True
     components_: np.ndarray | None
 
-    def __init__(self, n_components: int = 2, random_state: Any = 0) -> None:
+    def __init__(
+        self, n_components: int = 2, random_state: Any = 0, n_jobs: int | None = None
+    ) -> None:
         self.n_components = n_components
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def _learn(self, vectors: np.ndarray) -> int:
         count = whole_number(self.n_components, "random's dimension")
@@ -60,8 +63,9 @@ class Truncation(Reducer):
 
     ignores_values = True
 
-    def __init__(self, n_components: int = 2) -> None:
+    def __init__(self, n_components: int = 2, n_jobs: int | None = None) -> None:
         self.n_components = n_components
+        self.n_jobs = n_jobs
 
     def _learn(self, vectors: np.ndarray) -> int:
         count = whole_number(self.n_components, "truncate's dimension")

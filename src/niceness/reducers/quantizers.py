@@ -40,8 +40,9 @@ class Float32(Float16):
 class ScalarQuantizer(Reducer):
     """Evenly spaced levels over each column's range. Values outside it saturate, with a warning."""
 
-    def __init__(self, bits: int = 8) -> None:
+    def __init__(self, bits: int = 8, n_jobs: int | None = None) -> None:
         self.bits = bits
+        self.n_jobs = n_jobs
 
     @property
     def bits_per_value(self) -> int:  # type: ignore[override]
@@ -76,8 +77,9 @@ class SharedInt8(ScalarQuantizer):
 
     bits = 8
 
-    def __init__(self, center: bool = True) -> None:
+    def __init__(self, center: bool = True, n_jobs: int | None = None) -> None:
         self.center = center
+        self.n_jobs = n_jobs
 
     def _learn(self, vectors: np.ndarray) -> int:
         self.zero_, self.step_ = shared_grid(vectors, self.center)

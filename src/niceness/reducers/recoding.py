@@ -6,30 +6,33 @@ import numpy as np
 
 from niceness.base.arguments import seed_from
 from niceness.base.errors import InputError
+from niceness.codecs.base import Codec
 from niceness.codecs.families import fit_codec
 from niceness.codecs.training import Training
+from niceness.data.blocks import map_blocks
 from niceness.engine.search import check_searchable
 from niceness.reducers.base import Reducer
 
 
 class Recoding(Reducer):
     def __init__(
-        self, spec: str = "native:3B", metric: str = "euclidean", random_state: Any = 0
+        self,
+        spec: str = "native:3B",
+        metric: str = "euclidean",
+        random_state: Any = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.spec = spec
         self.metric = metric
         self.random_state = random_state
+        self.n_jobs = n_jobs
 
     @property
     def bytes_per_vector_(self) -> int:
         return self.codec_.bytes_per_vector
 
     def _learn(self, vectors: np.ndarray) -> int:
-        if "RaBitQ" in self.spec:
-            raise InputError(
-                f"{self.spec} cannot be audited, because RaBitQ's decode drops what its search "
-                "uses; measure it with shrink (--codecs)"
-            )
+        _refuse_undecodable(self.spec)
         self._inspect(vectors)
         training = Training(vectors, self.metric, seed_from(self.random_state))
         self.codec_ = fit_codec(self.spec, training)
@@ -41,3 +44,19 @@ class Recoding(Reducer):
     def _reduce(self, block: np.ndarray) -> np.ndarray:
         codes, _ = self.codec_.encode_block(np.ascontiguousarray(block))
         return self.codec_.decode_block(np.ascontiguousarray(codes))
+
+
+def stored_by(codec: Codec, vectors: Any) -> np.ndarray:
+    """What a fitted codec keeps of the vectors, in coordinates whose distances can be measured."""
+    _refuse_undecodable(codec.spec)
+    vectors = check_searchable(vectors, "original", codec.metric, codec.width)
+    kind = np.result_type(vectors.dtype, np.float32)
+    return map_blocks(lambda codes: codec.coordinates(codes).astype(kind), codec.encode(vectors))
+
+
+def _refuse_undecodable(spec: str) -> None:
+    if "RaBitQ" in spec:
+        raise InputError(
+            f"{spec} cannot be audited, because RaBitQ's decode drops what its search uses; "
+            "measure it with shrink (--codecs)"
+        )

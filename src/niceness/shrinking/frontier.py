@@ -12,7 +12,8 @@ from niceness.certifying.goal import Goal
 class Candidate(Frozen):
     """One codec's mean `scores` at a `stage`: "baseline", "pilot" or "certification".
 
-    Only at the last does `passed` mean certified; at the pilot it is a forecast.
+    Only at the last does `passed` mean certified; at the pilot it is a forecast. The scores
+    are measurements, with no interval.
     """
 
     family: str

@@ -10,6 +10,7 @@ from niceness.base.arguments import number_between, whole_number
 from niceness.base.display import Reported
 from niceness.base.errors import InputError
 from niceness.base.output import PathLike
+from niceness.base.threads import using_threads
 from niceness.base.values import Frozen
 from niceness.certifying.certificate import Certificate, certificate_of
 from niceness.certifying.grader import grade
@@ -28,7 +29,12 @@ from niceness.shrinking.searcher import CodecSearcher
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan(Frozen, Reported):
-    """A fitted codec with its certificate. It holds none of the vectors."""
+    """A fitted codec with its certificate. It holds none of the vectors.
+
+    `spec` names the codec, of the `family` "native", "faiss" or "portable". It takes vectors of
+    `dimensions` columns under `metric`, and needs `bytes_per_vector` for each and `model_bytes`
+    once. `frontier` has a `Candidate` for every codec that was tried.
+    """
 
     spec: str
     family: str
@@ -40,17 +46,25 @@ class Plan(Frozen, Reported):
     frontier: tuple[Candidate, ...]
     _codec: Codec
 
-    def encode(self, vectors: Any) -> np.ndarray:
+    def encode(self, vectors: Any, *, n_jobs: int | None = None) -> np.ndarray:
         """uint8 codes of shape `(n, bytes_per_vector)`."""
-        return self._codec.encode(self._vectors(vectors, "vectors"))
+        with using_threads(n_jobs):
+            return self._codec.encode(self._vectors(vectors, "vectors"))
 
-    def decode(self, codes: Any) -> np.ndarray:
+    def decode(self, codes: Any, *, n_jobs: int | None = None) -> np.ndarray:
         """float32 vectors of the original width; under cosine, of length 1."""
         codes = self._codes(codes)
-        return self._codec.decode(codes, np.empty((len(codes), self.dimensions), np.float32))
+        with using_threads(n_jobs):
+            return self._codec.decode(codes, np.empty((len(codes), self.dimensions), np.float32))
 
     def search(
-        self, codes: Any, queries: Any, k: int | None = None, *, vectors: Any = None
+        self,
+        codes: Any,
+        queries: Any,
+        k: int | None = None,
+        *,
+        vectors: Any = None,
+        n_jobs: int | None = None,
     ) -> np.ndarray:
         """Row numbers of each query's `k` best codes, best first; by default, the certified `k`.
 
@@ -70,11 +84,13 @@ class Plan(Frozen, Reported):
                     "get that recall",
                     stacklevel=2,
                 )
-            return self._codec.search(codes, queries, k)
+            with using_threads(n_jobs):
+                return self._codec.search(codes, queries, k)
         originals = Checked(as_matrix(vectors, "vectors"), self.metric, self.dimensions)
         check_same_rows(originals.shape[0], "vectors", len(codes), "codes")
-        found = self._codec.search(codes, queries, min(len(codes), max(k, rescore or k)))
-        return rescored(originals, queries, self.metric, found, k)
+        with using_threads(n_jobs):
+            found = self._codec.search(codes, queries, min(len(codes), max(k, rescore or k)))
+            return rescored(originals, queries, self.metric, found, k)
 
     def certify(
         self,
@@ -84,6 +100,7 @@ class Plan(Frozen, Reported):
         labels: Any = None,
         query_labels: Any = None,
         confidence_level: float | None = None,
+        n_jobs: int | None = None,
     ) -> Certificate:
         """This codec's own limits on another database, from queries that `shrink` never saw."""
         old, vectors = self.certificate, self._vectors(vectors, "vectors")
@@ -91,7 +108,8 @@ class Plan(Frozen, Reported):
         delta = 1 - number_between(level, "confidence_level", 0, 1)
         workload = check_workload(vectors, queries, labels, query_labels, self.metric, seed=0)
         truth = Truth(workload, old.k)
-        outcomes = grade(CodecSearcher(self._codec, workload.database, old.rescore), truth)
+        with using_threads(n_jobs):
+            outcomes = grade(CodecSearcher(self._codec, workload.database, old.rescore), truth)
         limits = {n: TARGETS[n].limit(v, old.k, delta / len(outcomes)) for n, v in outcomes.items()}
         return certificate_of(truth, outcomes, limits, level, old.rescore)
 
@@ -107,15 +125,17 @@ class Plan(Frozen, Reported):
         """A Faiss plan's trained index, empty or holding `codes`. It takes the original vectors."""
         return self._of("faiss").filled(None if codes is None else self._codes(codes))
 
-    def encode_file(self, vectors: Any, path: PathLike) -> None:
+    def encode_file(self, vectors: Any, path: PathLike, *, n_jobs: int | None = None) -> None:
         """Write the codes to a `.npy` file, without holding them in memory."""
-        codes_file.write_codes(self._codec, self._vectors(vectors, "vectors"), path)
+        with using_threads(n_jobs):
+            codes_file.write_codes(self._codec, self._vectors(vectors, "vectors"), path)
 
     def load_codes(self, path: PathLike) -> np.ndarray:
         """Map a file of codes into memory, and refuse it if another plan wrote it."""
         return codes_file.read_codes(path, self._codec)
 
     def save(self, path: PathLike) -> None:
+        """Write the plan as `.npz`, for `niceness.load`."""
         save_plan(self, path)
 
     def _vectors(self, source: Any, name: str) -> np.ndarray:

@@ -11,6 +11,7 @@ from niceness.base.duration import LONG_SECONDS, pair_seconds, spoken
 from niceness.base.errors import InputError
 from niceness.base.progress import announce
 from niceness.base.progress_bar import showing_progress
+from niceness.base.threads import using_threads
 from niceness.certifying.certificate import certificate_of
 from niceness.certifying.goal import Goal, check_goal
 from niceness.certifying.pilot import held_out_mask, split_queries
@@ -47,6 +48,7 @@ def shrink(
     codecs: Any = "all",
     confidence_level: float = 0.95,
     random_state: Any = 0,
+    n_jobs: int | None = None,
 ) -> Plan:
     """Find few bytes per vector that keep a search good, and certify them.
 
@@ -70,6 +72,12 @@ def shrink(
         The search takes this many candidates from the codes and reorders them by the full vectors.
     codecs : str or list of str
         ``"all"``, ``"portable"``, ``"faiss"``, ``"native"``, ``"pq"``, or specs.
+    confidence_level : float
+        With which the certificate holds.
+    random_state : int
+        Seeds the split of the queries, and the codecs' fits.
+    n_jobs : int, optional
+        Threads to use. The default is every core, less what the surroundings forbid.
 
     Examples
     --------
@@ -93,7 +101,7 @@ def shrink(
     rescore = None if rescore is None else whole_number(rescore, "rescore", least=k)
     if (rescore or k) > MOST_RESULTS:
         raise InputError(f"k and rescore may be {MOST_RESULTS:,} at most")
-    with showing_progress():
+    with using_threads(n_jobs), showing_progress():
         workload = _workload(vectors, queries, labels, query_labels, metric, goal, seed)
         pilot, others = split_queries(workload, goal)
         final = Truth(others, goal.k)

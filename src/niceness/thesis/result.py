@@ -10,6 +10,7 @@ from niceness.base.strict_json import attributes, dumps
 FORMAT = 1
 
 _CELL_KEYS = ("set", "classifier", "input", "accuracy", "thesis")
+_UNCENTRED_KEYS = ("set", "pca_dimensions", "radius", "shrunk", "accuracy")
 _CURVES_KEYS = (
     "set", "dimensions", "pca_dimensions", "radius", "shrunk", "pl_conditional", "pl_unary",
 )  # fmt: skip
@@ -39,10 +40,22 @@ class SetCurves:
     pl_unary: np.ndarray
 
 
+@dataclass(frozen=True, eq=False)
+class UncentredReading:
+    """Algorithm 1 as printed, with no centring, on columns scaled to [0, 1]."""
+
+    set: str
+    pca_dimensions: int
+    radius: np.ndarray
+    shrunk: np.ndarray
+    accuracy: dict[str, float]
+
+
 @dataclass(frozen=True, repr=False)
 class Reproduction(Reported):
     table: tuple[Cell, ...]
     curves: tuple[SetCurves, ...]
+    uncentred: tuple[UncentredReading, ...]
     notes: tuple[str, ...]
 
     def as_json(self) -> str:
@@ -51,6 +64,7 @@ class Reproduction(Reported):
                 "format": FORMAT,
                 "table": [attributes(cell, _CELL_KEYS) for cell in self.table],
                 "curves": [attributes(curves, _CURVES_KEYS) for curves in self.curves],
+                "uncentred": [attributes(found, _UNCENTRED_KEYS) for found in self.uncentred],
                 "notes": self.notes,
             }
         )

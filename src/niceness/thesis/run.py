@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 from niceness.auditing.run import audit
@@ -15,7 +16,7 @@ from niceness.base.progress import announce
 from niceness.base.progress_bar import showing_progress
 from niceness.engine.executor import Threads
 from niceness.reducers.pca import Pca
-from niceness.thesis.result import Cell, Reproduction, SetCurves
+from niceness.thesis.result import Cell, Reproduction, SetCurves, UncentredReading
 from niceness.thesis.sets import SETS, Split, load_splits, set_path
 
 CLASSIFIERS = {
@@ -46,7 +47,7 @@ def reproduce(folder: Path | None, only: Sequence[str], quick: bool) -> Reproduc
     if folder is not None:
         for name in names:
             set_path(name, folder)
-    table, curves, notes = [], [], []
+    table, curves, uncentred, notes = [], [], [], []
     if folder is None:
         notes.append(
             "OpenML's files mark no test rows, so the leading rows of each were trained on."
@@ -63,42 +64,49 @@ def reproduce(folder: Path | None, only: Sequence[str], quick: bool) -> Reproduc
                     f"--quick: MNIST's SVMs and curves use a subsample of {QUICK_ROWS:,} training "
                     "rows, so the SVMs score below a full run."
                 )
-            table += _accuracies(name, inputs, rows)
+            accuracies = {kind: _accuracies(name, of, rows) for kind, of in inputs.items()}
+            table += [
+                Cell(name, classifier, kind, accuracies[kind][classifier], PRINTED[name][kind][at])
+                for at, classifier in enumerate(CLASSIFIERS)
+                for kind in inputs
+            ]
             curves.append(_curves(name, originals[0], inputs["pca"][0], rows))
-    return Reproduction(tuple(table), tuple(curves), tuple(notes))
+            uncentred.append(_uncentred(name, originals, rows))
+    return Reproduction(tuple(table), tuple(curves), tuple(uncentred), tuple(notes))
 
 
-def _with_pca(split: Split) -> Split:
-    pca = Pca(KEPT_VARIANCE).fit(split.train)
+def _with_pca(split: Split, center: bool = True) -> Split:
+    pca = Pca(KEPT_VARIANCE, center).fit(split.train)
     return dataclasses.replace(
         split, train=pca.transform(split.train), test=pca.transform(split.test)
     )
 
 
-def _accuracies(
-    name: str, inputs: dict[str, list[Split]], svm_rows: slice | np.ndarray
-) -> list[Cell]:
+def _uncentred(name: str, splits: list[Split], rows: slice | np.ndarray) -> UncentredReading:
+    scaled = [_in_unit_range(split) for split in splits]
+    reduced = [_with_pca(split, center=False) for split in scaled]
+    curves = _curves(name, scaled[0], reduced[0], rows)
+    accuracies = _accuracies(name, reduced, rows)
+    return UncentredReading(name, curves.pca_dimensions, curves.radius, curves.shrunk, accuracies)
+
+
+def _in_unit_range(split: Split) -> Split:
+    scaler = MinMaxScaler().fit(split.train)
+    return dataclasses.replace(
+        split, train=scaler.transform(split.train), test=scaler.transform(split.test)
+    )
+
+
+def _accuracies(name: str, splits: list[Split], svm_rows: slice | np.ndarray) -> dict[str, float]:
     def accuracy(job: tuple[str, Split]) -> float:
         classifier, split = job
         rows = svm_rows if classifier.endswith("svm") else slice(None)
         model = CLASSIFIERS[classifier]().fit(split.train[rows], split.train_labels[rows])
         return 100 * model.score(split.test, split.test_labels)
 
-    cases = [(classifier, kind) for classifier in CLASSIFIERS for kind in inputs]
-    jobs = [(classifier, split) for classifier, kind in cases for split in inputs[kind]]
-    means = np.reshape(Threads().map(accuracy, jobs, f"Classifying {name}"), (len(cases), -1)).mean(
-        1
-    )
-    return [
-        Cell(
-            name,
-            classifier,
-            kind,
-            float(mean),
-            PRINTED[name][kind][[*CLASSIFIERS].index(classifier)],
-        )
-        for (classifier, kind), mean in zip(cases, means, strict=True)
-    ]
+    jobs = [(classifier, split) for classifier in CLASSIFIERS for split in splits]
+    found = np.reshape(Threads().map(accuracy, jobs, f"Classifying {name}"), (len(CLASSIFIERS), -1))
+    return dict(zip(CLASSIFIERS, found.mean(axis=1).tolist(), strict=True))
 
 
 def _curves(name: str, original: Split, reduced: Split, rows: slice | np.ndarray) -> SetCurves:

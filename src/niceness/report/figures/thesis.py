@@ -8,8 +8,8 @@ from niceness.report.figures.canvas import COLORS, Chart
 from niceness.thesis.result import Reproduction
 
 
-def _draw(curve: str, meaning: str, axes: Axes, result: Reproduction) -> None:
-    for lines, color in zip(result.curves, COLORS, strict=False):
+def _draw(curve: str, meaning: str, axes: Axes, result: Reproduction, of: str = "curves") -> None:
+    for lines, color in zip(getattr(result, of), COLORS, strict=False):
         axes.plot(lines.radius, getattr(lines, curve), color=color, label=lines.set)
     axes.set(xlabel="radius / diameter", ylabel=meaning, xlim=(0, 1))
 
@@ -20,6 +20,12 @@ FIGURES = {
         "The share of all pairs that PCA at least halved and left closer than the radius. "
         "Lower is better; mind the scale.",
         partial(_draw, "shrunk", "f1: share of all pairs"),
+    ),
+    "7.1-uncentred": Chart(
+        "Figure 7.1 without centring",
+        "The same, with columns scaled to [0, 1] and the mean left in, as Algorithm 1 is printed. "
+        "The mean then takes most of the 98%, and few dimensions are kept.",
+        partial(_draw, "shrunk", "f1: share of all pairs", of="uncentred"),
     ),
     "7.2": Chart(
         "Figure 7.2: PL-Conditional",

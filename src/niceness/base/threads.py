@@ -1,0 +1,127 @@
+"""How many threads a call may use, and holding the libraries beneath it to that."""
+
+import numbers
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any
+
+from joblib import cpu_count
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+from niceness.base.errors import InputError
+
+_allowed: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def check_jobs(n_jobs: Any) -> int | None:
+    is_whole = isinstance(n_jobs, numbers.Integral) and not isinstance(n_jobs, bool)
+    if n_jobs is not None and not (is_whole and n_jobs):
+        raise InputError(f"n_jobs must be a number of threads, or -1 for all cores, not {n_jobs!r}")
+    return n_jobs and int(n_jobs)
+
+
+def thread_count() -> int:
+    return _allowed.get() or _default_count()
+
+
+@contextmanager
+def using_threads(n_jobs: Any) -> Iterator[None]:
+    """None keeps an enclosing call's count, or else takes what the surroundings allow."""
+    if (count := check_jobs(n_jobs)) is None and _allowed.get():
+        yield
+        return
+    count = max(1, cpu_count() + 1 + count) if count and count < 0 else count or _default_count()
+    with blas_held_to(count), thread_share(count):
+        yield
+
+
+@contextmanager
+def thread_share(count: int) -> Iterator[None]:
+    """What this thread, such as one of several workers, may use for its own part."""
+    token = _allowed.set(count)
+    try:
+        with openmp_held():
+            yield
+    finally:
+        _allowed.reset(token)
+
+
+@contextmanager
+def openmp_held() -> Iterator[None]:
+    """Binds this thread alone. A library loaded within `using_threads` needs it again."""
+    count = thread_count()
+    pools = [pool for pool in _pools("openmp") if pool.num_threads > count]
+    before = [pool.num_threads for pool in pools]
+    try:
+        for pool in pools:
+            pool.set_num_threads(count)
+        yield
+    finally:
+        for pool, old in zip(pools, before, strict=True):
+            pool.set_num_threads(old)
+
+
+class _BlasHolds:
+    """BLAS has one setting for the process, so overlapping calls must agree on what to restore."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.limits: list[int] = []
+        self.before: dict[str, int] = {}
+
+    @contextmanager
+    def __call__(self, count: int) -> Iterator[None]:
+        try:
+            self._change(self.limits.append, count)
+            yield
+        finally:
+            self._change(self.limits.remove, count)
+
+    def unheld(self) -> list[int]:
+        """Each library's threads as the user left them."""
+        with self.lock:
+            return [self.before.get(pool.filepath, pool.num_threads) for pool in _pools("blas")]
+
+    def _change(self, change: Callable[[int], None], count: int) -> None:
+        with self.lock:
+            change(count)
+            for pool in _pools("blas"):
+                old = self.before.setdefault(pool.filepath, pool.num_threads)
+                if pool.num_threads != (wanted := min([old, *self.limits])):
+                    pool.set_num_threads(wanted)
+            if not self.limits:
+                self.before.clear()
+
+
+blas_held_to = _BlasHolds()
+
+
+def _default_count() -> int:
+    variable = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    limits = [int(variable)] if variable.isdecimal() and int(variable) else []
+    # joblib gives each of its own processes a share by that variable, and its threads none.
+    if not limits and get_active_backend()[0].nesting_level:
+        return 1
+    openmp = [pool.num_threads for pool in _pools("openmp")]
+    return min([cpu_count(), *limits, *blas_held_to.unheld(), *openmp])
+
+
+def _pools(kind: str) -> list[Any]:
+    return _loaded_pools(len(sys.modules))[kind]
+
+
+@lru_cache(1)
+def _loaded_pools(n_modules: int) -> dict[str, list[Any]]:
+    """The search takes milliseconds, so it is repeated only after an import."""
+    found: dict[str, list[Any]] = {"blas": [], "openmp": []}
+    for pool in ThreadpoolController().lib_controllers:
+        # Such a BLAS either has no threads, or takes its count from OpenMP.
+        if getattr(pool, "threading_layer", None) not in ("disabled", "sequential", "openmp"):
+            found.setdefault(pool.user_api, []).append(pool)
+    return found
