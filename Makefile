@@ -4,7 +4,7 @@ BIN := .venv/bin
 # These variables, where set, pin OpenBLAS to slower kernels.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE NICENESS_DATA=$(DATA) $(BIN)/python -m
 
-.PHONY: demo test docs wheel fix bench bench-zadu bench-claim
+.PHONY: demo test test-lowest docs wheel fix bench bench-zadu bench-claim
 
 demo: .venv/has-core
 	$(BIN)/niceness demo --html demo.html
@@ -15,6 +15,10 @@ test: .venv/has-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
+
+# The oldest release of each dependency that pyproject.toml admits, beside current test tools.
+test-lowest: .venv/has-test
+	.ci/check-lowest $(BIN)/python
 
 docs: .venv/has-docs
 	$(BIN)/sphinx-build --quiet --fresh-env --nitpicky --fail-on-warning docs site

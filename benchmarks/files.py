@@ -1,13 +1,15 @@
-"""Reading Parquet, starting the command, and the size of a report."""
+"""Reading Parquet and CSV, starting the command, and the size of a report."""
 
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import csv
 
 import niceness
 from benchmarks import common
@@ -45,8 +47,15 @@ def text(folder):
     X = np.random.default_rng(0).standard_normal((50_000, 384))
     np.savetxt(path := folder / "vectors.csv", X, "%.6f", ",")
     size, growth = path.stat().st_size, common.in_fresh_process(reading_memory, path)
-    what = f"CSV of {size / 1e6:.0f} MB, read in {common.seconds(lambda: read(path)):.1f} s: memory"
-    show(what, f"{growth * 1e9 / size:.1f}x the file")
+    peers = {
+        f"blocks of {mb} MB": partial(csv.read_csv, path, csv.ReadOptions(block_size=mb << 20))
+        for mb in (1, 4, 16)
+    }
+    times = medians(5, ours=lambda: read(path), **peers)
+    ours, best = times.pop("ours"), min(times, key=times.get)
+    what = f"CSV of {size / 1e6:.0f} MB: {ours:.2f} s, PyArrow in {best} {times[best]:.2f} s"
+    show(what, f"{ours / times[best]:.2f}x", "at most 2x")
+    show("  memory, mapped pages included", f"{growth * 1e9 / size:.2f}x the file", "at most 2.5x")
 
 
 def start_up(folder):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from niceness.auditing.given import Given
 from niceness.auditing.options import check_options
 from niceness.auditing.run import run_audits
 from niceness.engine.executor import Threads
@@ -19,7 +20,7 @@ def values(scores):
 
 def tiled_audit(X, Z, y=None, *, tile, workers=2, **arguments):
     options = dataclasses.replace(check_options(**arguments), runner=Runner(Threads(workers), tile))
-    return run_audits(X, {} if Z is None else {"reduced": Z}, y, options)[0]
+    return run_audits(Given(X, {} if Z is None else {"reduced": Z}, y), options)[0]
 
 
 def assert_matches_reference(result, X, Z, y=None):

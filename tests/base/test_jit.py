@@ -38,3 +38,21 @@ def test_a_notebook_does(empty_cache):
         client.stop_channels()
         manager.shutdown_kernel(now=True)
     assert "".join(m["content"].get("text", "") for m in messages).count(NOTICE) == 1
+
+
+def test_kernels_give_the_same_results_uncompiled():
+    program = """if True:
+        import numpy as np, niceness
+        X = np.random.default_rng(0).normal(size=(150, 6))
+        audit = niceness.audit(X, X[:, :3], labels=X[:, 5] > 0, k=3)
+        plan = niceness.shrink(X, recall=0.3, k=3, codecs="native:6B")
+        print(audit.scores["recall"], audit.reduced.scores, audit.shrunk(2).value.sum())
+        print(plan.search(plan.encode(X), X[:5] + 0.1))
+    """
+    plain, compiled = (
+        subprocess.check_output(
+            [sys.executable, "-c", program], env=os.environ | {"NUMBA_DISABLE_JIT": flag}
+        )
+        for flag in "10"
+    )
+    assert plain == compiled

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import faiss
 import numpy as np
 import pytest
@@ -174,3 +177,16 @@ def test_opq_trains_on_few_rows_without_printing(rng, capfd):
     X = rng.normal(size=(300, 8))
     assert niceness.audit(X, "faiss:OPQ4,PQ4np").scores["recall"].value > 0.8
     assert capfd.readouterr() == ("", "")
+
+
+def test_faiss_stays_unloaded_until_it_is_used():
+    program = """if True:
+        import sys, numpy as np, niceness, niceness.cli.main
+        X = np.random.default_rng(0).normal(size=(300, 8))
+        str(niceness.compare(X, ["pca:2", "native:4B"]))
+        niceness.shrink(X, recall=0.5, codecs=["native", "portable"]).encode(X)
+        sys.platform = "darwin"
+        niceness.shrink(X, recall=0.5)
+        print("faiss" in sys.modules)
+    """
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"

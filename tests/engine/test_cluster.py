@@ -68,6 +68,14 @@ def test_vectors_are_sent_once_unless_their_file_is_shared(
     assert_same(found, niceness.audit(X[100:], "pca:3"))
 
 
+def test_a_file_replaced_since_it_was_mapped_is_not_what_is_audited(client, tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    np.save(tmp_path / "new.npy", X[::-1])
+    (tmp_path / "new.npy").replace(tmp_path / "x.npy")
+    assert_same(niceness.audit(mapped, X[:, :8], client=client), niceness.audit(X, X[:, :8]))
+
+
 def test_the_command_takes_an_address(client, run):
     np.save("x.npy", X)
     out = run(
@@ -111,3 +119,10 @@ def test_no_worker_left_is_an_error(monkeypatch):
         with killing(pids), pytest.raises(ConnectionError, match="no worker left"):
             niceness.audit(X, "pca:3", client=client)
         nanny.status = Status.running
+
+
+def test_an_adaptive_cluster_is_woken():
+    with started(0) as workers, Client(workers, set_as_default=False) as client:
+        workers.adapt(minimum=0, maximum=1)
+        found = niceness.audit(X, "pca:3", labels=y, client=client)
+    assert_same(found, niceness.audit(X, "pca:3", labels=y))

@@ -16,6 +16,7 @@ X = np.array(
 y = ["cat", "dog", "cat", "hot, dog", "cat", "dog"]
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"]).assign(label=y)
 CLEAN = FRAME.to_csv(index=False)
+LONG = "a,b,label\n" + "0.5,1.5,dog\n" * 300  # longer than the head that is inspected
 BARE = FRAME.to_csv(index=False, header=False)
 
 
@@ -33,6 +34,8 @@ FORMS = {
     "padded title": "My vectors,,,\n,,,\n" + CLEAN,
     "separator line": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
     "empty rows": CLEAN.replace("dog\n", "dog\n\n,,,\n  \n"),
+    "spaces after commas": CLEAN.replace(",", ", ").replace("hot,  ", "hot, "),
+    "one row with a trailing comma": CLEAN.replace("dog\n", "dog,\n", 1),
     "index": FRAME.to_csv(),
     "index from R": FRAME.to_csv(index_label=False),
     "trailing separators": CLEAN.replace("\n", ",\n"),
@@ -92,6 +95,18 @@ def test_whatever_pandas_writes_comes_back(tmp_path_factory, n_rows, width, mark
         ('a,b\n"1,234",5\n"2,345",6\n', "decimals or thousands"),
         ("a,b\n5%,1\n7%,2\n", "'5%' in row 0"),
         ("0,1,2\n5,3,1\n2,2,7\n", "header or a vector"),
+        (
+            CLEAN.replace("1200.5", "1,200.5"),
+            "1,200.5 is one number, remove its thousands separator",
+        ),
+        (
+            FORMS["semicolons and decimal commas"].replace("1200,5", "1,200.5"),
+            "thousands separator",
+        ),
+        (LONG + '1.5,2.5,"cat\n' + "1.5,2.5,cat\n" * 9, "quotation mark"),
+        (LONG + "\n1.5,NA,cat\n", r"'NA' in row 300 \(line 303\)"),
+        (LONG + "1.5,,cat\n", r"'' in row 300 \(line 302\)"),
+        (LONG + "1.5,2.5\n", r"2 cells in row 300 \(line 302\)"),
         ("a,b\n", "no rows"),
         ("\n", "empty"),
     ],
@@ -118,3 +133,9 @@ def test_the_command_says_what_it_read_and_what_looks_wrong(run):
     assert "'Cat ' and 'cat'" in " ".join(out.split())
     assert "'=1+1" in Path("rows.csv").read_text()
     assert "2 columns: a, c" in run("audit", "t.csv:a,c", "--reduce", "int8", "-k", "2")[2]
+
+
+def test_odd_rows_beyond_the_head_are_read_too(tmp_path):
+    text = LONG + '\n,,\n"1,234.5",2,"two\nlines"\n3,4,007'
+    vectors, labels = read(tmp_path, text, "label")
+    assert (vectors[300:].tolist(), labels[300:]) == ([[1234.5, 2], [3, 4]], ["two\nlines", "007"])

@@ -232,3 +232,13 @@ def test_the_types_of_results_and_threads():
     assert isinstance(niceness.compare(X, {"plan": plan}, n_jobs=-1), niceness.Comparison)
     assert isinstance(niceness.pair_profile(X, labels=y, pairs=9, n_jobs=1), niceness.PairProfile)
     assert isinstance(niceness.learning_curve(X, y), niceness.LearningCurve)
+
+
+def test_names_and_gaps():
+    import anndata
+
+    cells = anndata.AnnData(X, obs={"y": np.where(y, y, -1)}, obsm={"Z": X[:, 20:40]})
+    result = niceness.audit(cells, labels="y", use_rep="Z", unlabelled=-1, align=True)
+    assert (result.n_unlabelled, result.original.dimensions) == ((y == 0).sum(), 20)
+    assert niceness.shrink(cells, recall=0.5, codecs="float16").columns[:2] == ("0", "1")
+    assert niceness.scorer(n_rows=50)(niceness.reducer("float16").fit(X), X) == 1

@@ -95,6 +95,8 @@ def test_shrink_and_apply(run, output):
     done(run, f"apply plan.npz d.npz:X {output} codes.npy --labels y --id name")
     assert np.load("codes.npy").shape == (300, 16)
     assert "plan.npz" in done(run, "audit d.npz:X --plan plan.npz --jobs 1")
+    out = done(run, "audit d.npz:X --labels y --unlabelled 0 --json -")
+    assert json.loads(out)["audits"][0]["n_unlabelled"] == (LABELS[:300] == 0).sum()
 
 
 def test_reproduce(run):

@@ -1,6 +1,6 @@
 """Notes on inputs whose scores are easy to misread."""
 
-from collections import defaultdict
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,13 +8,17 @@ import numpy as np
 from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.measuring import Measurement, fitted_scale
 from niceness.auditing.options import Options
-from niceness.base.errors import listing
+from niceness.base.errors import WARNING
+from niceness.base.wording import counted
 from niceness.data.columns import column_deviations
 from niceness.data.labels import Labels
 from niceness.data.sparse import is_sparse
-from niceness.engine.metrics import PRODUCT_METRICS
+from niceness.engine.metrics import PACKED_HAMMING, PRODUCT_METRICS, holds_bytes
 
 FAR_SCALE = 1.5
+MOST_MAP_DIMENSIONS = 3
+ANGLE_METRICS = ("cosine", "dot", "correlation")
+BIT_METRICS = ("hamming", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 # Standardizing is suggested when this share of the columns holds this share of the variance.
 FEW_COLUMNS, NEARLY_ALL = 0.125, 0.95
 
@@ -22,11 +26,17 @@ FEW_COLUMNS, NEARLY_ALL = 0.125, 0.95
 def advice(subject: Subject, found: Measurement, options: Options) -> Iterator[str]:
     if found.side:
         yield from _on_scale(subject.side, found.side, found.scale)
+        widths = (side.data.vectors.shape[1] for side in (subject.side, found.side))
+        if not (options.metric == "dot" and found.side.data.transformer):  # made for products
+            yield from on_map_metric(next(widths), next(widths), found.side.name, options)
+        yield from _on_lists(found.side)
+    for side in filter(None, (subject.side, found.side)):
+        yield from _on_bytes(side)
     vectors = subject.side.data.vectors
     if not options.standardize and options.metric in PRODUCT_METRICS and not is_sparse(vectors):
         yield from _on_columns(vectors)
     if subject.labels:
-        yield from _on_labels(subject.labels)
+        yield from on_labels(subject.labels)
 
 
 def _on_scale(original: Side, reduced: Side, scale: float) -> Iterator[str]:
@@ -60,16 +70,43 @@ def _on_columns(vectors: np.ndarray) -> Iterator[str]:
         )
 
 
-def _on_labels(labels: Labels) -> Iterator[str]:
+def on_labels(labels: Labels) -> Iterator[str]:
+    if labels.n_missing:
+        yield (
+            f"The label scores leave out {counted(labels.n_missing, 'row')} with no label, and "
+            f"compare the other {len(labels.rows):,} among themselves."
+        )
     if len(labels.names) == 1:
         yield "Every row has the same label, so the label scores say nothing."
-    elif len(labels.names) == len(labels.codes):
+    elif len(labels.names) == len(labels.rows):
         yield "No two rows share a label, so the label scores say nothing. Are these ids?"
-    spellings = defaultdict(list)
-    for name in labels.names.tolist() if labels.names.dtype.kind == "U" else ():
-        spellings["".join(name.casefold().split())].append(repr(name))
-    if alike := [" and ".join(group) for group in spellings.values() if len(group) > 1]:
+    yield from (WARNING + text for text in labels.warnings)
+
+
+def _on_bytes(side: Side) -> Iterator[str]:
+    vectors = side.data.vectors
+    if side.metric in BIT_METRICS:
+        some = vectors[:: max(1, len(vectors) // 1000)]
+        if holds_bytes(some) and some.min() + 127.0 < some.max():
+            yield (
+                f"{WARNING}{side.metric} compares the whole bytes of {side.name}. If they are "
+                f"packed bits, use the metric {PACKED_HAMMING}, or unpack them."
+            )
+
+
+def on_map_metric(width: int, reduced_width: int, name: str, options: Options) -> Iterator[str]:
+    is_map = reduced_width <= MOST_MAP_DIMENSIONS < width
+    if is_map and options.reduced_metric is None and options.metric in ANGLE_METRICS:
         yield (
-            f"Warning: some labels differ only in case or spaces, and count as different classes: "
-            f"{listing(alike, most=5)}."
+            f"{WARNING}{options.metric} was applied to the {counted(reduced_width, 'dimension')} "
+            f"of {name} too, where it sees only directions from the origin. A map is read by "
+            "plain distance: set reduced_metric to 'euclidean' (--reduced-metric euclidean)."
+        )
+
+
+def _on_lists(side: Side) -> Iterator[str]:
+    if re.search("IVF|IMI", side.data.codec_spec):
+        yield (
+            f"{WARNING}{side.name} is audited by its codes alone. Its search probes only some "
+            "lists, and finds less; shrink (--codecs) measures that."
         )

@@ -1,4 +1,4 @@
-"""From a measurement to an `Audit`."""
+"""From measurements to audits."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from niceness.auditing.advice import advice
 from niceness.auditing.distance_findings import DistanceFindings, distance_findings
 from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.label_findings import LabelFindings, label_findings, space_audit
-from niceness.auditing.measuring import Measurement
+from niceness.auditing.measuring import Measurement, measure
 from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
 from niceness.base.values import Estimate
@@ -15,7 +15,11 @@ from niceness.measures.catalog import SCORES
 from niceness.measures.neighbors import undefined_scores
 
 
-def assemble(subject: Subject, found: Measurement, options: Options) -> Audit:
+def audits_of(subject: Subject, sides: list[Side], options: Options) -> list[Audit]:
+    return [_assembled(subject, found, options) for found in measure(subject, sides, options)]
+
+
+def _assembled(subject: Subject, found: Measurement, options: Options) -> Audit:
     side, estimator = found.side, subject.estimator
     distances = distance_findings(subject, found, options) if side else DistanceFindings()
     labels = label_findings(subject, found) if subject.labels else LabelFindings()

@@ -1,11 +1,10 @@
 """What an audit will take, worked out from shapes alone."""
 
-import warnings
 from typing import Any
 
 from niceness.auditing.options import Options
 from niceness.base.duration import LONG_SECONDS, PER_SPACE, pair_seconds, spoken
-from niceness.base.errors import InputError
+from niceness.base.errors import InputError, warn
 from niceness.data.memory import require_memory
 from niceness.data.sparse import is_sparse
 from niceness.engine.executor import Threads
@@ -51,9 +50,7 @@ def check_cost(vectors: Any, n_reductions: int, options: Options) -> None:
     if seconds > LONG_SECONDS:
         advice = f"; for intervals in much less time, {remedy}" * is_exact
         kind = "An exact audit" if is_exact else "This audit"
-        warnings.warn(
-            f"{kind} of {n_rows:,} rows will take about {spoken(seconds)}{advice}", stacklevel=5
-        )
+        warn(f"{kind} of {n_rows:,} rows will take about {spoken(seconds)}{advice}")
 
 
 def _per_pair(vectors: Any, metric: Any) -> float:

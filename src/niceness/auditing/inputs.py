@@ -1,6 +1,6 @@
 """An audit's data, checked before any long work begins."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,18 @@ from niceness.auditing.cost import check_cost
 from niceness.auditing.options import Options
 from niceness.base.errors import InputError, listing
 from niceness.base.progress import announce
-from niceness.codecs.base import Codec
+from niceness.data.column import check_column
 from niceness.data.columns import standardized, standardized_sparse
-from niceness.data.labels import Labels, check_column, check_labels
+from niceness.data.labels import Labels, check_labels
+from niceness.data.names import column_names, in_column_order
 from niceness.data.sparse import is_sparse
-from niceness.data.vectors import any_matrix, check_any_vectors, stored_bytes
+from niceness.data.vectors import (
+    NamedColumns,
+    any_matrix,
+    check_any_vectors,
+    main_matrix,
+    stored_bytes,
+)
 from niceness.engine.metrics import PRECOMPUTED, make_space, metric_name
 from niceness.engine.space import Space
 from niceness.measures.estimates import Anchors, Estimator
@@ -24,8 +31,10 @@ from niceness.reducers.apply import (
     encoded,
     given_vectors,
     is_transformer,
+    steps_of,
     transformed,
 )
+from niceness.reducers.base import Reducer
 from niceness.reducers.specs import reducer
 
 
@@ -48,6 +57,7 @@ class Subject:
     ids: np.ndarray | None
     estimator: Estimator
     frame: Any  # the user's data frame, if the vectors are still its values
+    columns: Sequence[str] | None = None
 
     @property
     def n_rows(self) -> int:
@@ -62,7 +72,7 @@ def check_subject(
     original: Any, labels: Any, options: Options, ids: Any = None, n_reductions: int | None = None
 ) -> Subject:
     """With `n_reductions`, an audit's cost is checked before any value is read."""
-    vectors = any_matrix(original, "original")
+    vectors = any_matrix(matrix := main_matrix(original), "original")
     if n_reductions is not None:
         check_cost(vectors, n_reductions, options)
     vectors = check_any_vectors(vectors, "original")
@@ -74,18 +84,21 @@ def check_subject(
             f"k={options.k} needs at least {options.k + 1} rows, but original has {n_rows}; "
             f"pass k={n_rows - 1} or less"
         )
-    checked_labels = None if labels is None else check_labels(labels, n_rows)
+    checked_labels = (
+        None if labels is None else check_labels(labels, n_rows, unlabelled=options.unlabelled)
+    )
     frame = original if hasattr(original, "iloc") and original.ndim == 2 else None
     if options.standardize:
         vectors, frame = check_any_vectors(_standardized(vectors, options), "original"), None
-    data = Reduced(vectors, stored_bytes(original, width))
+    data = Reduced(vectors, stored_bytes(matrix, width))
     space = make_space(vectors, options.metric, "original")
     side = Side("original", data, metric_name(options.metric), space)
     ids = None if ids is None else check_column(ids, n_rows, "ids", "original")
     estimator = Estimator(n_rows)
     if options.sample and options.sample < n_rows:
-        estimator = Anchors(n_rows, options.sample, options.confidence_level, options.seed)
-    return Subject(side, checked_labels, ids, estimator, frame)
+        drawn = np.random.default_rng(options.seed).choice(n_rows, options.sample, replace=False)
+        estimator = Anchors(n_rows, drawn, options.confidence_level, options.seed)
+    return Subject(side, checked_labels, ids, estimator, frame, column_names(original))
 
 
 def _standardized(vectors: Any, options: Options) -> Any:
@@ -107,11 +120,11 @@ def reduction_name(reduction: Any) -> str:
 
 
 def check_reduction(reduction: Any, name: str, subject: Subject, options: Options) -> Any:
-    """A codec, a transformer or checked vectors; whichever it is, nothing slow has run yet."""
-    if codec := codec_of(reduction):
+    """A plan, a transformer or checked vectors; whichever it is, nothing slow has run yet."""
+    if codec_of(reduction):
         if options.standardize or options.metric == PRECOMPUTED:
             raise InputError(f"{name} takes the vectors that it was made for, as they are")
-        return codec
+        return reduction
     transformer = check_transformer(reduction, name, options)
     return given_vectors(reduction, name, subject.n_rows) if transformer is None else transformer
 
@@ -132,8 +145,15 @@ def reduced_side(checked: Any, name: str, subject: Subject, options: Options) ->
     if not isinstance(checked, Reduced):
         announce(f"Reducing with {name}")
         vectors = subject.side.data.vectors
-        if isinstance(checked, Codec):
-            data = encoded(checked, vectors)
+        # Ours see a bare matrix, so they cannot notice that its columns have moved.
+        if isinstance(first := steps_of(checked)[0], Reducer) or codec_of(checked):
+            fitted = getattr(first, "feature_names_in_", getattr(first, "columns", None))
+            named = NamedColumns(vectors, subject.columns)
+            vectors = main_matrix(
+                in_column_order(named, "original", None if fitted is None else [*fitted])
+            )
+        if codec := codec_of(checked):
+            data = encoded(codec, vectors)
         else:
             data = transformed(checked, name, vectors, subject.labels, subject.frame)
         described = f"the reduced vectors that {name} made"

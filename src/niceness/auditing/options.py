@@ -37,6 +37,7 @@ class Options:
     sample: int | None
     confidence_level: float
     seed: int
+    unlabelled: Any
     n_jobs: int | None
     runner: Runner
 
@@ -61,6 +62,7 @@ def check_options(
     client: Any = None,
     random_state: Any = 0,
     n_jobs: Any = None,
+    unlabelled: Any = None,
 ) -> Options:
     metric = check_metric(metric)
     if metric == PRECOMPUTED and standardize:
@@ -79,6 +81,7 @@ def check_options(
         None if sample is None else whole_number(sample, "sample", least=2),
         number_between(confidence_level, "confidence_level", 0, 1),
         seed_from(random_state),
+        unlabelled,
         check_jobs(n_jobs),
         runner_for(client),
     )

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from niceness.auditing.advice import on_labels, on_map_metric
 from niceness.auditing.inputs import check_transformer, reduction_name
 from niceness.auditing.options import Options
 from niceness.base.errors import InputError
 from niceness.data.blocks import spans
 from niceness.data.columns import column_means, standardized
-from niceness.data.labels import check_labels
+from niceness.data.labels import NO_LABEL, check_labels
 from niceness.data.vectors import as_matrix, check_same_rows, check_vectors
 from niceness.engine.general import BadDistance, fitted_parameters
 from niceness.engine.metrics import PRECOMPUTED, make_space
@@ -36,21 +37,29 @@ class PairSource:
             self.dependence = "the columns were standardized"
         # Integer labels can be compared as they are, without reading them all.
         is_ready = isinstance(labels, np.ndarray) and labels.dtype.kind in "biu"
-        if labels is not None and not (is_ready and labels.shape == (self.n_rows,)):
-            labels = check_labels(labels, self.n_rows).codes
-        self.labels = labels
+        is_ready = is_ready and labels.shape == (self.n_rows,) and options.unlabelled is None
+        self.labels, self.checked, self.notes = labels, None, []
+        if labels is not None and not is_ready:
+            self.checked = check_labels(labels, self.n_rows, unlabelled=options.unlabelled)
+            self.labels, self.notes = self.checked.codes, list(on_labels(self.checked))
         self.sides = [_Side(self.vectors, options.metric, "original")]
         if reduced is not None:
             self.sides.append(self._reduced_side(reduced, options))
+            widths = (self.vectors.shape[1], self.sides[1].width)
+            self.notes += on_map_metric(*widths, self.sides[1].name, options)
         if any(side.parameters for side in self.sides):
             self.dependence = "the metric's variances were estimated"
 
     def draw(self, count: int, generator: np.random.Generator) -> tuple[np.ndarray, Any]:
-        """Distances, a line for each space, and whether each pair's labels differ."""
+        """Distances, a line for each space, and 1 where labels differ or -1 where one lacks."""
         first = generator.integers(self.n_rows, size=count)
         second = (first + generator.integers(1, self.n_rows, size=count)) % self.n_rows
         distances = np.array([side.distances(first, second) for side in self.sides])
-        return distances, None if self.labels is None else self.labels[first] != self.labels[second]
+        if self.labels is None:
+            return distances, None
+        own, other = self.labels[first], self.labels[second]
+        is_known = np.minimum(own, other) != NO_LABEL if self.checked else True
+        return distances, np.where(is_known, own != other, -1)
 
     def _reduced_side(self, reduced: Any, options: Options) -> "_Side":
         name = reduction_name(reduced)
@@ -64,7 +73,11 @@ class PairSource:
         if needs_fitting(transformer):
             if not all(getattr(step, "ignores_values", False) for step in steps_of(transformer)):
                 self.dependence = f"{name} was fitted"
-            labels = None if self.labels is None else check_labels(self.labels, self.n_rows)
+            labels = (
+                None
+                if self.labels is None
+                else self.checked or check_labels(self.labels, self.n_rows)
+            )
             whole = check_vectors(self.vectors, "original")
             vectors = transformed(transformer, name, whole, labels).vectors
             return _Side(vectors, options.metric_after(vectors.shape), name)
@@ -90,6 +103,10 @@ class _Side:
         self.parameters = {}
         if metric in ("seuclidean", "mahalanobis"):
             self.parameters = fitted_parameters(self._rows(slice(None)), metric, name)
+
+    @property
+    def width(self) -> int:
+        return (self._rows(slice(1)) if self.transformer else self.vectors).shape[1]
 
     def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         if self.metric == PRECOMPUTED:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from niceness.auditing.given import Given, resolved
 from niceness.auditing.options import FACTORS, check_options
 from niceness.auditing.pair_source import PairSource
 from niceness.auditing.profile_result import (
@@ -17,9 +18,9 @@ from niceness.auditing.profile_result import (
     sampled_curve,
 )
 from niceness.base.arguments import whole_number
-from niceness.base.errors import InputError
-from niceness.base.threads import using_threads
+from niceness.base.errors import WARNING, InputError, warn
 from niceness.base.values import Estimate
+from niceness.base.work import working
 from niceness.engine.grid import geometric_grid
 from niceness.engine.space import TIE, Spread
 from niceness.measures.lipschitzness import count_closer
@@ -35,6 +36,9 @@ def pair_profile(
     reduced: Any = None,
     *,
     labels: Any = None,
+    unlabelled: Any = None,
+    use_rep: str | None = None,
+    align: bool | None = None,
     pairs: int = 100_000,
     metric: Any = "euclidean",
     reduced_metric: Any = None,
@@ -68,14 +72,18 @@ def pair_profile(
         standardize=standardize,
         confidence_level=confidence_level,
         random_state=random_state,
+        unlabelled=unlabelled,
     )
     level = options.confidence_level
     if whole_number(pairs, "pairs") > MOST_PAIRS:
         raise InputError(f"pairs may be {MOST_PAIRS:,} at most; `audit` covers all pairs")
     generator = np.random.default_rng(options.seed)
 
-    with using_threads(n_jobs):
-        source = PairSource(original, reduced, labels, options)
+    with working(n_jobs, shows_progress=False):
+        given = resolved(Given(original, {"reduced": reduced}, labels), use_rep, align)
+        source = PairSource(given.original, given.reductions["reduced"], given.labels, options)
+        for note in (*given.notes, *source.notes):
+            warn(note.removeprefix(WARNING))
         pilot, _ = source.draw(PILOT_PAIRS, generator)
         distances, differ = source.draw(pairs, generator)
     roots = [math.hypot(*distances) for distances in pilot]
@@ -88,7 +96,7 @@ def pair_profile(
     def pl_conditional(side: np.ndarray) -> SpaceProfile:
         if differ is None:
             return SpaceProfile(None)
-        unlike, close = count_closer(side[differ], grid), count_closer(side, grid)
+        unlike, close = count_closer(side[differ > 0], grid), count_closer(side[differ >= 0], grid)
         return SpaceProfile(sampled_curve(grid, unlike, draw, close))
 
     curves: dict[str, dict[float, SampledCurve]] = {"shrunk": {}, "stretched": {}}

@@ -23,7 +23,8 @@ class Audit(Frozen, Reported):
     `undefined` gives the reason for each score that `scores` lacks, `rows` has an array per
     measure with an entry per row, and `notes` holds advice on this particular input. With a
     `sample`, rows and counts are those of the anchors, and `approximate` names the scores and
-    curves whose intervals come from resampling.
+    curves whose intervals come from resampling. `n_unlabelled` rows were left out of all that
+    concerns labels.
     """
 
     name: str
@@ -48,6 +49,7 @@ class Audit(Frozen, Reported):
     notes: tuple[str, ...]
     _shrunk: dict[float, Curve]
     _stretched: dict[float, Curve]
+    n_unlabelled: int = 0
 
     @property
     def factors(self) -> tuple[float, ...]:

@@ -1,12 +1,14 @@
 """`audit` and `compare`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from niceness.auditing.assembly import assemble
+from niceness.auditing.assembly import audits_of
 from niceness.auditing.extras import check_extras
+from niceness.auditing.given import Given, resolved
 from niceness.auditing.inputs import (
     Side,
     Subject,
@@ -16,13 +18,11 @@ from niceness.auditing.inputs import (
     reduced_side,
     reduction_name,
 )
-from niceness.auditing.measuring import measure
 from niceness.auditing.options import FACTORS, Options, check_options
+from niceness.auditing.partly_labelled import partly_labelled_audits
 from niceness.auditing.result import Audit, Comparison
-from niceness.base.errors import InputError, listing
-from niceness.base.progress_bar import showing_progress
-from niceness.base.threads import using_threads
-from niceness.data.vectors import is_anndata
+from niceness.base.errors import WARNING, InputError, warn
+from niceness.base.work import working
 
 # Reductions share one pass over the original, in groups of no more than this size.
 GROUP_BYTES = 2**29
@@ -35,6 +35,9 @@ def audit(
     *,
     labels: Any = None,
     ids: Any = None,
+    unlabelled: Any = None,
+    use_rep: str | None = None,
+    align: bool | None = None,
     metric: Any = None,
     reduced_metric: Any = None,
     k: int = 10,
@@ -63,9 +66,16 @@ def audit(
         transformer is applied, and any other is copied and fitted. Of a plan, what it stores is
         measured. None judges the labels alone.
     labels : array-like of shape (n_rows,), optional
-        Each row's class.
+        Each row's class. Rows with None, NaN or empty text are left out of the label scores.
     ids : array-like of shape (n_rows,), optional
         Each row's name, for `rows` and the report.
+    unlabelled : value or list, optional
+        Further labels that mean none, such as ``-1`` or ``"NA"``.
+    use_rep : str, optional
+        With an AnnData, the key of `obsm` or the layer to take as the original, in place of `X`.
+    align : bool, optional
+        True matches pandas objects to the original by their index. Otherwise rows go by position,
+        by default with a warning if the same names stand in another order.
     metric, reduced_metric : str or callable
         ``"euclidean"``, ``"cosine"`` and ``"dot"`` are fast; the last gives neighbour and label
         scores only. SciPy's metrics, a function of two rows and ``"precomputed"`` work too. The
@@ -115,9 +125,12 @@ def audit(
         client=client,
         random_state=random_state,
         n_jobs=n_jobs,
+        unlabelled=unlabelled,
     )
     reductions = {} if reduced is None else {reduction_name(reduced): reduced}
-    return run_audits(original, reductions, labels, options, ids)[0]
+    return run_audits(resolved(Given(original, reductions, labels, ids), use_rep, align), options)[
+        0
+    ]
 
 
 def compare(
@@ -126,6 +139,8 @@ def compare(
     *,
     labels: Any = None,
     ids: Any = None,
+    use_rep: str | None = None,
+    align: bool | None = None,
     **options: Any,
 ) -> Comparison:
     """Audit several reductions of one original, sharing the work on it.
@@ -146,36 +161,30 @@ def compare(
     if len(named) < len(reductions):
         raise InputError("two reductions have the same name as text; rename one")
     options["metric"] = default_metric(options.get("metric"), named.values())
-    return Comparison(run_audits(original, named, labels, check_options(**options), ids))
+    given = resolved(Given(original, named, labels, ids), use_rep, align)
+    return Comparison(run_audits(given, check_options(**options)))
 
 
-def run_audits(
-    original: Any, reductions: Mapping[str, Any], labels: Any, options: Options, ids: Any = None
-) -> list[Audit]:
-    if not reductions and labels is None:
+def run_audits(given: Given, options: Options) -> list[Audit]:
+    reductions = given.reductions
+    if not reductions and given.labels is None:
         raise InputError("there is nothing to audit; give a reduction, labels or both")
-    check_extras(options.extra, labels is not None, bool(reductions))
-    if is_anndata(original):
-        reductions, labels, ids = _from_anndata(original, reductions, labels, ids)
-    with using_threads(options.n_jobs), showing_progress():
-        subject = check_subject(original, labels, options, ids, len(reductions))
+    check_extras(options.extra, given.labels is not None, bool(reductions))
+    with working(options.n_jobs):
+        subject = check_subject(given.original, given.labels, options, given.ids, len(reductions))
         checked = {n: check_reduction(r, n, subject, options) for n, r in reductions.items()}
-        return [
-            assemble(subject, measurement, options)
+        is_partial = subject.labels is not None and subject.labels.n_missing > 0
+        audits = [
+            replace(found, notes=(*given.notes, *found.notes))
             for group in _groups(checked, subject, options)
-            for measurement in measure(subject, group, options)
+            for found in (partly_labelled_audits if is_partial else audits_of)(
+                subject, group, options
+            )
         ]
-
-
-def _from_anndata(
-    cells: Any, reductions: Mapping[str, Any], labels: Any, ids: Any
-) -> tuple[Any, ...]:
-    found = {n: cells.obsm.get(r, r) if isinstance(r, str) else r for n, r in reductions.items()}
-    if isinstance(labels, str):
-        if labels not in cells.obs:
-            raise InputError(f"obs has no column {labels!r}; choose from {listing(cells.obs)}")
-        labels = cells.obs[labels]
-    return found, labels, cells.obs_names if ids is None else ids
+    for note in dict.fromkeys(note for found in audits for note in found.notes):
+        if note.startswith(WARNING):
+            warn(note.removeprefix(WARNING))
+    return audits
 
 
 def _groups(checked: dict[str, Any], subject: Subject, options: Options) -> Iterator[list[Side]]:

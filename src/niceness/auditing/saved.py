@@ -50,6 +50,7 @@ def read_audit(entry: dict[str, Any]) -> dict[str, Any]:
         "rows": {n: _read_column(entry["rows"][n], t) for n, t in entry["row_types"].items()},
         "positions": entry["positions"] and np.array(entry["positions"], float),
         "notes": tuple(entry["notes"]),
+        "n_unlabelled": entry.get("n_unlabelled", 0),
         "_shrunk": _read_curves(entry["shrunk"]),
         "_stretched": _read_curves(entry["stretched"]),
     }
@@ -70,6 +71,7 @@ def _write_audit(audit: Any, with_rows: bool) -> dict[str, Any]:
         "row_types": {name: _ROW_TYPES[values.dtype.kind] for name, values in rows.items()},
         "positions": audit.positions if with_rows else None,
         "notes": audit.notes,
+        "n_unlabelled": audit.n_unlabelled,
         "shrunk": {_factor_key(f): write_curve(audit.shrunk(f)) for f in audit.factors},
         "stretched": {_factor_key(f): write_curve(audit.stretched(f)) for f in audit.factors},
     }

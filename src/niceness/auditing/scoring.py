@@ -1,20 +1,26 @@
 """Scores in the shapes that scikit-learn expects."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import resample
 
 from niceness.auditing.inputs import check_reduction, check_subject, reduced_side
 from niceness.auditing.options import check_options
 from niceness.auditing.run import audit
-from niceness.base.arguments import one_of
+from niceness.base.arguments import one_of, whole_number
 from niceness.base.errors import InputError
-from niceness.base.threads import using_threads
+from niceness.base.work import working
+from niceness.data.names import aligned
+from niceness.data.vectors import any_matrix
 from niceness.engine.survey import Survey
 from niceness.measures.catalog import SCORES
 from niceness.measures.neighbors import undefined_scores
 from niceness.measures.rows import RowScorer
+from niceness.reducers.apply import is_transformer
 
 
 def trustworthiness(
@@ -24,6 +30,7 @@ def trustworthiness(
     metric: Any = "euclidean",
     *,
     reduced_metric: Any = "euclidean",
+    align: bool | None = None,
     n_jobs: int | None = None,
 ) -> float:
     """scikit-learn's `trustworthiness`, with no n x n array and with ties averaged.
@@ -34,7 +41,8 @@ def trustworthiness(
     0.8
     """
     options = check_options(metric=metric, reduced_metric=reduced_metric, k=n_neighbors)
-    with using_threads(n_jobs):
+    with working(n_jobs, shows_progress=False):
+        X_embedded = aligned(X_embedded, "X_embedded", X, "X", align)
         subject = check_subject(X, None, options)
         if reason := undefined_scores(subject.n_rows, options.k).get("trustworthiness"):
             raise InputError(f"n_neighbors is too large: {reason}")
@@ -52,28 +60,42 @@ def trustworthiness(
 class Scorer:
     name: str
     options: dict[str, Any]
+    n_rows: int | None = None
 
     def __call__(self, estimator: Any, X: Any, y: Any = None) -> float:
         score = SCORES[self.name]
         if score.needs_labels and y is None:
             raise InputError(f"the score {self.name} needs labels; pass y")
-        if isinstance(estimator, Pipeline) and not hasattr(estimator, "transform"):
+        if isinstance(estimator, Pipeline) and not is_transformer(estimator):
             estimator = estimator[:-1]
+        X, y = (X, y) if self.n_rows is None else self._sampled(X, y)
+        # t-SNE and its like cannot place new rows, so the same settings embed these afresh.
+        embed = getattr(estimator, "transform", None) or clone(estimator).fit_transform
         labels, extra = y if score.needs_labels else None, [self.name] * score.is_extra
-        options: dict[str, Any] = self.options | {"extra": extra}
-        result = audit(X, estimator.transform(X), labels=labels, **options)
+        options: dict[str, Any] = {"align": False, **self.options, "extra": extra}
+        result = audit(X, embed(X), labels=labels, **options)
         scores = result.reduced.scores if score.per_space and result.reduced else result.scores
         if self.name not in scores:
             reason = result.undefined[f"reduced.{self.name}" if score.per_space else self.name]
             raise InputError(f"{self.name} is undefined: {reason}")
         return scores[self.name].value * (1 if score.higher_is_better else -1)
 
+    def _sampled(self, X: Any, y: Any) -> tuple[Any, Any]:
+        if (count := any_matrix(X, "X").shape[0]) < (self.n_rows or 0):
+            raise InputError(f"the fold has {count:,} rows; lower n_rows, or use fewer folds")
+        draw = partial(resample, replace=False, n_samples=self.n_rows, random_state=0)
+        return (draw(X), None) if y is None else draw(X, y)
 
-def scorer(name: str = "recall", **options: Any) -> Scorer:
+
+def scorer(name: str = "recall", *, n_rows: int | None = None, **options: Any) -> Scorer:
     """A `scoring=` argument that audits a fitted reducer on the held-out rows.
 
     `options` are `audit`'s. Label scores are those of the reduced space. A score for which lower is
-    better is negated, since scikit-learn maximises.
+    better is negated, since scikit-learn maximises. A reducer with no `transform`, such as t-SNE,
+    is fitted again on the held-out rows.
+
+    Neighbours are easier to keep among fewer rows, so scores compare only between folds of one
+    size. `n_rows` scores that many random rows of every fold.
 
     >>> from sklearn.datasets import load_digits
     >>> from sklearn.decomposition import PCA
@@ -83,5 +105,6 @@ def scorer(name: str = "recall", **options: Any) -> Scorer:
     {'n_components': 20}
     """
     check_options(**options)
+    n_rows = None if n_rows is None else whole_number(n_rows, "n_rows", least=2)
     name = name.removeprefix("reduced.") if isinstance(name, str) else name
-    return Scorer(one_of(name, "score", SCORES), options)
+    return Scorer(one_of(name, "score", SCORES), options, n_rows)

@@ -1,8 +1,13 @@
 """The one exception that bad input raises, and the phrases its messages share."""
 
+import sys
+import warnings
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
+
+# A note that begins so is also raised as a warning.
+WARNING = "Warning: "
 
 
 class InputError(ValueError):
@@ -35,3 +40,22 @@ def import_extra(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError:
         raise InputError(f"this needs {module}; run: pip install 'niceness[{extra}]'") from None
+
+
+class OutOfMemory(InputError, MemoryError):
+    """Callers may catch it as either."""
+
+
+def warn(text: str) -> None:
+    """From the line of the user's own code, however deep within the package this is called."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("niceness."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, stacklevel=level)
+
+
+def out_of_memory(error: BaseException) -> OutOfMemory:
+    return OutOfMemory(
+        f"there is not enough memory ({first_line(error)}); use fewer rows, sample (--sample), "
+        "fewer threads (--jobs), or a .npy file, which is read in place"
+    )

@@ -7,9 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 import numba.extending
+import numpy as np
 from numba.core import event
 
 Kernel = Callable[..., Any]
+IS_DISABLED = vars(numba.config)["DISABLE_JIT"]
 
 
 class _CompileNotice(event.Listener):
@@ -43,6 +45,8 @@ def _compiler(**options: Any) -> Callable[[Kernel], Kernel]:
 
     def decorate(function: Kernel) -> Kernel:
         compiled = numba.njit(**options)(function)
+        if IS_DISABLED:
+            return np.errstate(all="ignore")(function)
         with suppress(RuntimeError):  # no folder is writable: compile in every process
             compiled.enable_caching()
         return compiled
@@ -57,5 +61,11 @@ summing_kernel = _compiler(fastmath={"reassoc"})
 estimating_kernel = _compiler(fastmath={"reassoc", "contract", "nsz"})
 # A piece of a kernel; it takes the flags of its caller.
 inlined: Callable[[Kernel], Kernel] = numba.njit(inline="always")
-# An operation written as LLVM instructions; callers leave out its first argument.
-intrinsic: Callable[[Kernel], Kernel] = numba.extending.intrinsic
+
+
+def intrinsic(plain: Kernel) -> Callable[[Kernel], Kernel]:
+    """An operation written as LLVM instructions; callers leave out its first argument.
+
+    `plain` does the same in Python, for NUMBA_DISABLE_JIT.
+    """
+    return (lambda _: plain) if IS_DISABLED else numba.extending.intrinsic

@@ -1,22 +1,10 @@
 """What every reader of a saved file checks."""
 
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from niceness.base.errors import InputError, first_line
 from niceness.base.output import PathLike
-
-_DAMAGE = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    EOFError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
 
 
 @contextmanager
@@ -27,7 +15,7 @@ def opening(path: PathLike) -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except _DAMAGE as error:
+    except Exception as error:  # a flipped bit can make a parser raise anything
         raise InputError(
             f"{path} is damaged, or niceness did not save it "
             f"({type(error).__name__}: {first_line(error)})"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from niceness.base.display import Displayed
+from niceness.base.errors import warn
 from niceness.base.values import Estimate, Frozen
 from niceness.certifying.doubts import doubts_about
 from niceness.certifying.grader import Outcomes
@@ -52,8 +53,9 @@ def certificate_of(
     confidence_level: float,
     rescore: int | None = None,
 ) -> Certificate:
+    """Its notes are also raised as warnings."""
     recalls = outcomes["recall"]
-    return Certificate(
+    certificate = Certificate(
         {
             name: TARGETS[name].estimate(values, limits.get(name))
             for name, values in outcomes.items()
@@ -65,5 +67,8 @@ def certificate_of(
         rescore,
         truth.workload.covers,
         float(np.sort(recalls)[: math.ceil(WORST_SHARE * len(recalls))].mean()),
-        tuple(doubts_about(truth)),
+        (*truth.workload.notes, *doubts_about(truth)),
     )
+    for note in certificate.notes:
+        warn(note)
+    return certificate

@@ -15,13 +15,13 @@ LEAST_PILOT, MOST_PILOT, PILOT_SHARE = 10, 500, 0.2
 RESOLUTION = 1.03
 
 
-def held_out_mask(n_rows: int, goal: Goal, seed: int) -> np.ndarray:
-    """Rows to serve as queries, for want of real ones."""
+def held_out(rows: np.ndarray, goal: Goal, seed: int) -> np.ndarray:
+    """Some of these rows, to serve as queries for want of real ones."""
     needed = goal.queries_needed + LEAST_PILOT
-    usual = min(HELD_OUT, int(HELD_OUT_SHARE * n_rows))
-    if (count := min(n_rows // 2, max(usual, 4 * needed))) < needed:
-        raise _too_few(f"vectors has {n_rows:,} rows, of which half can be held out", goal)
-    return np.random.default_rng(seed).permutation(n_rows) < count
+    usual = min(HELD_OUT, int(HELD_OUT_SHARE * len(rows)))
+    if (count := min(len(rows) // 2, max(usual, 4 * needed))) < needed:
+        raise _too_few(f"vectors has {len(rows):,} rows, of which half can be held out", goal)
+    return rows[np.random.default_rng(seed).permutation(len(rows)) < count]
 
 
 def split_queries(workload: Workload, goal: Goal) -> tuple[Workload, Workload]:

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from niceness.auditing.advice import on_labels
+from niceness.auditing.given import Given, resolved
 from niceness.auditing.inputs import check_subject
 from niceness.auditing.options import check_options
+from niceness.auditing.partly_labelled import labelled_part
 from niceness.base.arguments import whole_number
 from niceness.base.display import Plotted
-from niceness.base.errors import InputError
-from niceness.base.progress_bar import showing_progress
-from niceness.base.threads import using_threads
+from niceness.base.errors import WARNING, InputError, warn
 from niceness.base.values import Frozen
+from niceness.base.work import working
 from niceness.measures.learning import expected_errors
 
 DEFAULT_SIZES = 10
@@ -33,23 +35,32 @@ def learning_curve(
     *,
     metric: Any = "euclidean",
     standardize: bool = False,
+    unlabelled: Any = None,
+    use_rep: str | None = None,
+    align: bool | None = None,
     n_jobs: int | None = None,
 ) -> LearningCurve:
     """The 1-NN error by training size, averaged over every training set of that size.
 
     No resampling is involved, and each error is within 1e-4. `sizes` run from 1 to one less than
     the rows; the default is ten, from a hundredth of the rows up. A curve that still falls at its
-    end suggests that more labels would help. The cost is about that of an audit.
+    end suggests that more labels would help. The cost is about that of an audit, whose other
+    arguments it shares.
 
     >>> curve = learning_curve([[0], [0], [1], [2], [2], [4]], list("aaabbb"), sizes=[1, 2, 5])
     >>> curve.error.round(4)
     array([0.6   , 0.4   , 0.0833])
     """
-    options = check_options(metric=metric, standardize=standardize, k=1)
-    with using_threads(n_jobs), showing_progress():
-        subject = check_subject(vectors, labels, options)
+    options = check_options(metric=metric, standardize=standardize, k=1, unlabelled=unlabelled)
+    given = resolved(Given(vectors, {}, labels), use_rep, align)
+    with working(n_jobs):
+        subject = check_subject(given.original, given.labels, options)
         if subject.labels is None:
             raise InputError("a learning curve needs labels")
+        for note in on_labels(subject.labels):
+            warn(note.removeprefix(WARNING))
+        subject = labelled_part(subject, options) if subject.labels.n_missing else subject
+        assert subject.labels
         chosen = _check_sizes(sizes, subject.n_rows - 1)
         errors = expected_errors(options.runner, subject.side.space, subject.labels.codes, chosen)
     return LearningCurve(chosen, errors)

@@ -19,6 +19,7 @@ def audit(
     context: Context,
     data: flags.Data,
     labels: flags.Labels = None,
+    unlabelled: flags.Unlabelled = None,
     id_column: flags.Id = None,
     reduce: Annotated[
         Several,
@@ -80,6 +81,7 @@ def audit(
     jobs: flags.Jobs = None,
 ) -> None:
     """Measure what reductions do to neighbours, distances and labels."""
+    from niceness.auditing.given import Given
     from niceness.auditing.inputs import default_metric
     from niceness.auditing.options import FACTORS, check_options
     from niceness.auditing.run import run_audits
@@ -107,21 +109,24 @@ def audit(
         sample=sample,
         confidence_level=confidence_level,
         random_state=seed,
+        unlabelled=unlabelled,
     )
     if rows is not None:
         check_rows_path(rows)
 
-    inputs = Inputs(data, [labels], id_column)
-    label_values = inputs.column(labels)
+    inputs = Inputs(data, [labels], id_column, unlabelled)
+    label_values = inputs.labels(labels)
     reductions: dict[str, Any] = {spec: spec for spec in reduce or ()} | plans
     for text in dict.fromkeys(reduced or ()):
         title, values = inputs.beside(text, [labels])
         reductions[text if title in reductions else title] = values
-    check_outputs([rows, json, html], [*inputs.paths, *map(Path, plans)])
+    check_outputs(json, [rows, html], [*inputs.paths, *map(Path, plans)])
 
     with connected(scheduler) as client:
         options = replace(options, runner=runner_for(client))
-        audits = run_audits(inputs.vectors, reductions, label_values, options, inputs.ids())
+        notes = inputs.notes_on(reduced or ())
+        given = Given(inputs.named, reductions, label_values, inputs.ids(), notes)
+        audits = run_audits(given, options)
     if rows is not None:
         write_rows(audits, rows)
     _report(audits, json, html)
@@ -144,7 +149,7 @@ def demo(
     from niceness.cli.writing import check_outputs
 
     flags.threads_for(context, jobs)
-    check_outputs([json, html], [])
+    check_outputs(json, [html], [])
     print("Handwritten digits of 8 x 8 pixels, bundled with scikit-learn.\n", file=sys.stderr)
     vectors, labels = load_digits(return_X_y=True)
     _report(list(compare(vectors, DEMO_SPECS, labels=labels).values()), json, html)

@@ -12,6 +12,15 @@ Labels = Annotated[
     str | None,
     Option("--labels", metavar="LABELS", help="A name in DATA's file, or another FILE[:NAME]."),
 ]
+Unlabelled = Annotated[
+    list[str] | None,
+    Option(
+        "--unlabelled",
+        metavar="TEXT",
+        help="A label that means none; '' for no such text. Repeatable.  "
+        "[default: NA and its like, in a CSV]",
+    ),
+]
 K = Annotated[int, Option("-k", "--k", metavar="N", help="Neighbours per row.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random choice.")]
 Json = Annotated[

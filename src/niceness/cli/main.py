@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from niceness.base.errors import InputError, printable
+from niceness.base.errors import InputError, out_of_memory, printable
 from niceness.cli.audit import audit, demo
 from niceness.cli.reproduce import reproduce
 from niceness.cli.shrink import apply, shrink
@@ -57,8 +57,8 @@ def main(arguments: list[str] | None = None) -> None:
             warnings.showwarning = _show_warning
             app(arguments, prog_name="niceness")
     except (InputError, OSError, MemoryError) as error:
-        cause = "there is not enough memory: " * isinstance(error, MemoryError)
-        _say(f"error: {cause}{error}")
+        is_raw = isinstance(error, MemoryError) and not isinstance(error, InputError)
+        _say(f"error: {out_of_memory(error) if is_raw else error}")
         sys.exit(BAD_INPUT)
     except SystemExit as stop:
         if stop.code == INTERRUPTED:

@@ -1,17 +1,20 @@
 """The files that a command's flags name."""
 
 import sys
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from niceness.base.errors import InputError, listing, printable
+from niceness.cli.matching import Match, agreed, match_by_names
+from niceness.data.annotated import on_comparing_with_x
 from niceness.data.blocks import Selection, map_blocks
-from niceness.data.ids import row_order
-from niceness.data.labels import check_column
+from niceness.data.column import check_column, given_values
+from niceness.data.ids import counts_up, row_order
+from niceness.data.labels import folded, spelling
 from niceness.data.sparse import is_sparse
+from niceness.data.vectors import NamedColumns
 from niceness.formats.source import Source, names_a_file
 
 
@@ -23,15 +26,20 @@ class Inputs:
     """
 
     def __init__(
-        self, data: str, columns: Iterable[str | None], id_text: str | None = None
+        self,
+        data: str,
+        columns: Iterable[str | None],
+        id_text: str | None = None,
+        unlabelled: Sequence[str] | None = None,
     ) -> None:
         self.source, self.id_text = Source(data), id_text
-        self.paths: list[Path] = [self.source.path]
+        self.unlabelled = unlabelled
+        self.paths = self.source.contents.files()
         self._opened: dict[str, tuple[Source, str | None]] = {}
         located = [self._locate(text) for text in (*columns, id_text) if text is not None]
         self._reserved = [name for source, name in located if source is self.source]
         self.vectors = self.source.vectors(self._reserved)
-        self.n_rows = self.vectors.shape[0]
+        self.n_rows, self._columns = self.vectors.shape[0], self.source.contents.columns
         _say_remarks(self.source)
 
     def ids(self) -> np.ndarray | None:
@@ -40,21 +48,37 @@ class Inputs:
         name = self.source.contents.id_name
         return None if name is None else _checked_ids(self.source, name, self.n_rows)
 
+    @property
+    def named(self) -> NamedColumns:
+        return NamedColumns(self.vectors, self._columns)
+
     def column(self, text: str | None) -> Any:
         """A name in the same file, or another `DATA`."""
+        return self._ordered(text, lambda source, name: source.column(name, self.n_rows))
+
+    def labels(self, text: str | None) -> Any:
+        return self._ordered(
+            text, lambda source, name: source.labels(name, self.n_rows, self.unlabelled)
+        )
+
+    def _ordered(self, text: str | None, read: Callable[[Source, str | None], Any]) -> Any:
         if text is None:
             return None
         source, name = self._locate(text)
-        values = source.column(name, self.n_rows)
+        order = self._order_in(source, [name and source.contents.find(name)])
+        values = read(source, name)
         _say_remarks(source)
-        if (order := self._order_in(source)) is None:
+        if order is None:
             return values
-        return check_column(values, len(order), source.title, self.source.title)[order]
+        given, is_given = given_values(values, len(order), source.title, self.source.title)
+        filled = np.full(len(order), None)
+        filled[is_given] = given.tolist()
+        return filled[order]
 
     def beside(self, data: str, columns: Iterable[str | None]) -> tuple[str, Any]:
         """The title and vectors of another `DATA` with the same rows, or of a name in this file."""
         source = Source(self._whole(data))
-        self.paths.append(source.path)
+        self.paths += source.contents.files()
         vectors = source.vectors([*self._reserved, *columns, self.id_text])
         _say_remarks(source)
         if (order := self._order_in(source)) is None:
@@ -66,19 +90,31 @@ class Inputs:
     def queries(self, text: str | None, labels: str | None, default: str | None) -> tuple[Any, Any]:
         """A mask or other vectors, and the latter's labels."""
         if text is None:
-            return None, self.column(labels)
+            return None, self.labels(labels)
         if name := query_column(text):
             wanted = text.partition("=")[2].removeprefix("=")
-            return _rows_where(self.column(name), name, wanted), self.column(labels)
+            return _rows_where(self.column(name), name, wanted), self.labels(labels)
         other = Source(self._whole(text))
         # A second table's labels usually have the same name.
         if labels is None and default and not other.path.samefile(self.source.path):
             labels = other.contents.find(default)
         asked = Inputs(
-            self._whole(text), [labels], self.id_text and other.contents.find(self.id_text)
+            self._whole(text),
+            [labels],
+            self.id_text and other.contents.find(self.id_text),
+            self.unlabelled,
         )
         self.paths += asked.paths
-        return asked.vectors, asked.column(labels)
+        return asked.named, asked.labels(labels)
+
+    def notes_on(self, reduced: Iterable[str]) -> tuple[str, ...]:
+        """Whether an AnnData's embeddings are being compared with its full matrix."""
+        cells: Any = self.source.contents
+        keys = {text.rpartition(":")[2].rpartition("/")[2] for text in reduced} - {"X_pca"}
+        if self.source.name != "X" or not keys & getattr(cells, "embeddings", set()):
+            return ()
+        flag = self.source.path.name.replace("{", "{{").replace("}", "}}") + ":{}"
+        return (on_comparing_with_x(cells.neighbour_settings(), cells.embeddings, flag),)
 
     def _whole(self, text: str) -> str:
         is_name = not names_a_file(text) and self.source.contents.find(text)
@@ -90,22 +126,38 @@ class Inputs:
             return self.source, text
         if text not in self._opened:
             source = Source(text)
-            self.paths.append(source.path)
+            self.paths += source.contents.files()
             is_same = source.path.samefile(self.source.path)
             self._opened[text] = self.source if is_same else source, source.name
         return self._opened[text]
 
-    def _order_in(self, other: Source) -> np.ndarray | None:
-        named = self.id_text and other.contents.find(self._locate(self.id_text)[1] or "id")
-        name = named or other.contents.id_name
-        if not name or other.path.samefile(self.source.path) or (ours := self.ids()) is None:
+    def _order_in(self, other: Source, ignored: Collection[str | None] = ()) -> np.ndarray | None:
+        if other.path.samefile(self.source.path):
             return None
-        is_guess = not named and {name.lower(), str(self.source.contents.id_name).lower()} != {"id"}
+        named = self.id_text and other.contents.find(self._locate(self.id_text)[1] or "id")
+        by_names = None if named else match_by_names(self.source, self.n_rows, other, ignored)
+        by_ids = self._match_by_ids(other, named, has_names=by_names is not None)
         titles = (self.source.path.name, other.path.name)
-        order = row_order(ours, _checked_ids(other, name, None), titles, is_guess)
-        if order is not None:
-            _say(f"Matched the rows of {other.path} to those of {self.source.path} by {name!r}.")
-        return order
+        if (match := agreed([m for m in (by_ids, by_names) if m], titles)) is None:
+            return None
+        # Once it names the rows, it is no candidate for the labels.
+        if set(other.contents.names) - {match.name, other.contents.id_name}:
+            other.contents.keys.append(match.name)
+        if match.order is not None:
+            files = f"{other.path} to those of {self.source.path}"
+            _say(f"Matched the rows of {files} by {match.name!r}.")
+        return match.order
+
+    def _match_by_ids(self, other: Source, named: str | None, has_names: bool) -> Match | None:
+        name = named or other.contents.id_name
+        if not name or (ours := self.ids()) is None:
+            return None
+        theirs = _checked_ids(other, name, None)
+        is_guess = not named and {name.lower(), str(self.source.contents.id_name).lower()} != {"id"}
+        if has_names and (is_guess or counts_up(ours.astype(str)) or counts_up(theirs.astype(str))):
+            return None
+        titles = (self.source.path.name, other.path.name)
+        return Match(row_order(ours, theirs, titles, is_guess), name)
 
 
 def query_column(text: str | None) -> str | None:
@@ -122,8 +174,8 @@ def _rows_where(column: Any, name: str, wanted: str) -> np.ndarray:
     """Letter case, spaces and a number's spelling make no difference."""
     values = check_column(column, len(column), name, name)
     distinct, places = np.unique(values, return_inverse=True)
-    spelled = [str(value).strip().lower().removesuffix(".0") for value in distinct.tolist()]
-    mask = (np.array(spelled) == wanted.strip().lower().removesuffix(".0"))[places]
+    spelled = [folded(spelling(value)) for value in distinct.tolist()]
+    mask = (np.array(spelled) == folded(spelling(wanted)))[places]
     if not mask.any():
         raise InputError(f"no row has {name}={wanted}; choose from {listing(distinct.tolist())}")
     return mask

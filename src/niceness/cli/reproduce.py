@@ -35,12 +35,12 @@ def reproduce(
     from niceness.thesis.run import reproduce as run
 
     flags.threads_for(context, jobs)
-    check_outputs([json, html], [])
+    check_outputs(json, [html], sorted(data.glob("*.npz")) if data else [])
     pictures = {}
     if figures is not None:
         figures.mkdir(parents=True, exist_ok=True)
         pictures = {str(figures / f"figure-{name}.png"): chart for name, chart in FIGURES.items()}
-        check_outputs(pictures, [])
+        check_outputs(None, pictures, [])
     result = run(data, only or (), quick)
     for path, chart in pictures.items():
         save_png(chart, result, path)

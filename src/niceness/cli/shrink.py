@@ -22,6 +22,7 @@ def shrink(
         float | None, Option(metavar="A", help="The most k-NN accuracy to lose; 0.01 is a point.")
     ] = None,
     labels: flags.Labels = None,
+    unlabelled: flags.Unlabelled = None,
     id_column: flags.Id = None,
     queries: Annotated[
         str | None,
@@ -58,19 +59,20 @@ def shrink(
     from niceness.shrinking.run import shrink as run
 
     flags.threads_for(context, jobs)
-    inputs = Inputs(data, [labels, query_column(queries)], id_column)
-    label_values = inputs.column(labels)
+    inputs = Inputs(data, [labels, query_column(queries)], id_column, unlabelled)
+    label_values = inputs.labels(labels)
     query_values, query_label_values = inputs.queries(queries, query_labels, labels)
-    check_outputs([output, json, html], inputs.paths)
+    check_outputs(json, [output, html], inputs.paths)
     try:
         plan = run(
-            inputs.vectors,
+            inputs.named,
             recall=recall,
             k=k,
             metric=metric,
             queries=query_values,
             labels=label_values,
             query_labels=query_label_values,
+            unlabelled=unlabelled,
             accuracy_loss=accuracy_loss,
             rescore=rescore,
             codecs=codecs or "all",
@@ -114,10 +116,10 @@ def apply(
         raise InputError(f"codes are written in NumPy's .npy format, not as {output}; rename it")
     found = load_plan(plan)
     inputs = Inputs(data, [labels], id_column)
-    check_outputs([output], [Path(plan).expanduser(), *inputs.paths])
+    check_outputs(None, [output], [Path(plan), *inputs.paths])
     with showing_progress():
-        found.encode_file(inputs.vectors, output)
-    n_rows, certified = len(found.load_codes(output)), found.certificate.database_rows
+        found.encode_file(inputs.named, output)
+    n_rows, certified = inputs.n_rows, found.certificate.database_rows
     print(f"Wrote {n_rows:,} codes of {found.bytes_per_vector:,} bytes to {printable(output)}.")
     if n_rows > 2 * certified:
         print(

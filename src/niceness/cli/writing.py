@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,13 @@ from niceness.base.output import check_destination, write_text
 from niceness.report.terminal import plain_text
 
 
-def check_outputs(outputs: Iterable[str | None], inputs: Iterable[Path]) -> None:
-    taken = {path.expanduser().resolve(): "an input" for path in inputs}
-    for output in outputs:
-        if output is not None and output != "-":
-            path = check_destination(output)
-            if path in taken:
-                raise InputError(f"{output} is also {taken[path]}; choose another name")
-            taken[path] = "another output"
+def check_outputs(json: str | None, others: Iterable[str | None], inputs: Sequence[Path]) -> None:
+    taken = set()
+    for output in (None if json == "-" else json, *others):
+        if output is not None:
+            if (path := check_destination(output, inputs)) in taken:
+                raise InputError(f"{output} is also another output; choose another name")
+            taken.add(path)
 
 
 def report(result: Any, json: str | None, html: str | None, as_json: Callable[[], str]) -> None:

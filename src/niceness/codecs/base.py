@@ -1,14 +1,13 @@
 """What all codecs share."""
 
 import hashlib
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from niceness.base.errors import InputError
+from niceness.base.errors import InputError, warn
 from niceness.data.blocks import Rows, spans
 from niceness.engine.executor import Executor, Threads
 from niceness.engine.search import check_searchable
@@ -48,8 +47,16 @@ class Codec:
     def decode_block(self, codes: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def caveat(self) -> str | None:
+        """What its search does that a user may not expect."""
+        return None
+
     def coordinates(self, codes: np.ndarray) -> np.ndarray:
-        """The decoded rows, in as few dimensions as keep their distances."""
+        """The restored rows, in as few dimensions as keep their distances."""
+        return self.restored(codes)
+
+    def restored(self, codes: np.ndarray) -> np.ndarray:
+        """As near to the rows as the codes tell."""
         return self.decode_block(codes)
 
     def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
@@ -64,10 +71,9 @@ class Codec:
             return clipped
 
         if clipped := sum(self.executor().map(fill, self.spans(len(vectors)), "Encoding")):
-            warnings.warn(
+            warn(
                 f"{self.spec} clipped {clipped:,} values that lie outside the range it was "
-                "fitted on",
-                stacklevel=3,
+                "fitted on"
             )
         return codes
 

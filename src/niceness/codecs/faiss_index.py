@@ -29,6 +29,7 @@ ENCODERS = {
     **{f"RaBitQ{bits}": (bits, 20) for bits in (2, 3, 4, 6)},
 }
 SEARCH_VALUES = 2**24
+PROBES = re.compile(r", *nprobe *= *([1-9]\d*|all)$")
 
 
 class FaissCodec(Codec):
@@ -47,6 +48,16 @@ class FaissCodec(Codec):
         with openmp_held():
             decoded = self.index.sa_decode(codes)
         return unit_rows(decoded) if self.metric == "cosine" else decoded
+
+    def restored(self, codes: np.ndarray) -> np.ndarray:
+        """Faiss' own decoding loses the part of the mean that lies outside its PCA's axes."""
+        with openmp_held():
+            rows = self.index.sa_decode(codes)
+        for pca in _transforms(self.index)[self.metric == "cosine" :][:1]:
+            if isinstance(pca, faiss.PCAMatrix):
+                mean = faiss.vector_to_array(pca.mean)[None]
+                rows += mean - pca.reverse_transform(pca.apply(mean))
+        return unit_rows(rows) if self.metric == "cosine" else rows
 
     def filled(self, codes: np.ndarray | None) -> Any:
         """A fresh index, with any `codes` added."""
@@ -67,6 +78,15 @@ class FaissCodec(Codec):
             keys = np.where(rows < 0, np.inf, -scores if self.metric == "dot" else scores)
             best = with_more(best, np.where(rows < 0, -1, rows + span.start), keys)
         return best[0]
+
+    def caveat(self) -> str | None:
+        lists = faiss.try_extract_index_ivf(self.index)
+        if lists is None or PROBES.search(self.spec):
+            return None
+        return (
+            f"{self.spec} probes {lists.nprobe} of its {lists.nlist} lists, Faiss' default, and "
+            "is certified so; to probe more, end the spec with ,nprobe=N or ,nprobe=all"
+        )
 
     def executor(self) -> Executor:
         return Threads(1)  # Faiss has threads of its own
@@ -101,7 +121,12 @@ def fit(training: Training, steps: list[Step]) -> FaissCodec:
     metric = faiss.METRIC_INNER_PRODUCT if training.metric == "dot" else faiss.METRIC_L2
     first = int(training.metric == "cosine")
     with _blaming(factory), openmp_held():
-        index = faiss.index_factory(training.width, "L2norm," * first + factory, metric)
+        index = faiss.index_factory(
+            training.width, "L2norm," * first + PROBES.sub("", factory), metric
+        )
+        if probes := PROBES.search(factory):
+            lists = faiss.extract_index_ivf(index)
+            lists.nprobe = lists.nlist if probes[1] == "all" else int(probes[1])
         if transforms := _transforms(index)[first:]:
             _share_pca(transforms[0], training)
         train_quietly(index, training.rows.astype(np.float32))

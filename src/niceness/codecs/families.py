@@ -1,12 +1,13 @@
 """From a spec to its codec. A new family needs a module and a line in `FAMILIES`."""
 
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from niceness.base.errors import InputError
+from niceness.base.errors import InputError, warn
 from niceness.base.specs import USAGES, Step, parse_spec
 from niceness.codecs.base import Codec, Line
 from niceness.codecs.training import Training
@@ -57,7 +58,7 @@ def lines_of(codecs: Any, training: Training) -> list[Line]:
         if word == "pq":
             lines += _module("faiss").pq_lines(training)
         elif word == "all" or word in FAMILIES:
-            for family in FAMILIES if word == "all" else [word]:
+            for family in _usual_families() if word == "all" else [word]:
                 lines += _module(family).lines(training)
         elif word.isalnum() and word not in USAGES:
             raise InputError(
@@ -66,8 +67,15 @@ def lines_of(codecs: Any, training: Training) -> list[Line]:
             )
         else:
             codec = fit_codec(name, training)
+            if caveat := codec.caveat():
+                warn(caveat)
             lines.append(Line(codec.family, {codec.bytes_per_vector: name}))
     return lines
+
+
+def _usual_families() -> list[str]:
+    """On macOS the wheels of Faiss and scikit-learn each bundle OpenMP, and that can crash."""
+    return [name for name in FAMILIES if name != "faiss" or sys.platform != "darwin"]
 
 
 def _family_of(steps: list[Step]) -> str:

@@ -28,7 +28,7 @@ class NativeCodec(ScannedCodec):
         # Distances are best measured from the mean; angles and products only from zero.
         self.offsets = self.centres + (metric != "euclidean") * self.mean / self.unit
         self.turned_offsets = narrowed(self.offsets @ self.axes.T)
-        self.offset_squares = np.square(self.offsets).sum(axis=1)
+        self.offset_squares = np.square(self.offsets, dtype=np.float64).sum(axis=1)
 
     def encode_block(self, vectors: np.ndarray) -> tuple[np.ndarray, int]:
         rows = np.empty(vectors.shape, float32)

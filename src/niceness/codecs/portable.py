@@ -26,6 +26,7 @@ class PortableCodec(ScannedCodec):
         # Search works on stored values, less their mean where that changes no ranking.
         middle = self._project(arrays["mean"][None])[0] * (metric != "cosine")
         self.middle = (middle - self.zero) / self.step * (self.precision != "binary")
+        self.may_blur = self.precision != "binary"  # whose keys tie, and lose no digits
         self.reach = float(arrays["unit"]) / self.step
 
     def encode_block(self, vectors: np.ndarray) -> tuple[np.ndarray, int]:
@@ -54,6 +55,9 @@ class PortableCodec(ScannedCodec):
 
     def coordinates(self, codes: np.ndarray) -> np.ndarray:
         return self.zero + self.step * self._numbers(codes).astype(np.float64)
+
+    def query_coordinates(self, queries: np.ndarray) -> np.ndarray:
+        return self._project(placed(queries, self.metric))
 
     def transform(self, vectors: np.ndarray) -> np.ndarray:
         """In the units of the stored values, but not rounded."""

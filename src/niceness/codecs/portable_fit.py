@@ -22,7 +22,7 @@ STORED_PRECISIONS = (INT8, "binary", "float16", "float32")
 def lines(training: Training) -> list[Line]:
     found = []
     # No projection is longer than twice the longest row; half the range is left for new rows.
-    fits_float16 = 4 * np.linalg.norm(training.rows, axis=1).max() < FLOAT16_OVERFLOW
+    fits_float16 = 4 * training.longest < FLOAT16_OVERFLOW
     for precision in STORED_PRECISIONS:
         bits = BITS[precision]
         for cut, most in (("pca", min(training.rows.shape)), ("truncate", training.width)):
@@ -33,7 +33,7 @@ def lines(training: Training) -> list[Line]:
             }
             if specs and (precision != "float16" or fits_float16):
                 found.append(Line("portable", specs))
-    return found
+    return [*found, Line("portable", {4 * training.width: "float32"})]
 
 
 def fit(training: Training, steps: list[Step]) -> PortableCodec:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32
@@ -10,12 +10,17 @@ from numpy import float32
 from niceness.base.jit import kernel
 from niceness.codecs.base import Codec
 from niceness.data.blocks import Rows, spans
-from niceness.engine.heap import empty_heaps, members_of, merged, replace_worst
+from niceness.engine.heap import empty_heaps, keys_of, members_of, merged, replace_worst
 from niceness.engine.lanes import LANES, below_each, lowest_bit
+from niceness.engine.search import nearest_rows
+from niceness.linalg.unit_rows import unit_rows
 
 QUERIES_PER_PASS, QUERIES_PER_TILE = 4096, 512
 # Far beyond any fitted row, yet safe to square in float32.
 FARTHEST = 1e12
+# If a query's best keys differ by less than this share of the terms that made them, float32 has
+# blurred their order, as in a tight cluster far from the mean. The engine then searches exactly.
+BLURRED, LEAST_DEPTH = 1e-4, 8
 
 
 class CodeTerms(NamedTuple):
@@ -30,6 +35,8 @@ class CodeTerms(NamedTuple):
 class ScannedCodec(Codec):
     """A codec whose search ranks rows as a search of the decoded vectors would."""
 
+    may_blur = True
+
     def query_terms(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`directions` and `table`."""
         raise NotImplementedError
@@ -37,10 +44,46 @@ class ScannedCodec(Codec):
     def code_terms(self, codes: np.ndarray) -> CodeTerms:
         raise NotImplementedError
 
+    def query_coordinates(self, queries: np.ndarray) -> np.ndarray:
+        """Beside the rows' `coordinates`."""
+        return queries
+
     def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
-        scans = (_Scan(self, codes, queries[b], k) for b in spans(len(queries), QUERIES_PER_PASS))
-        heaps = np.concatenate([self.executor().run(scan, "Searching codes") for scan in scans])
-        return members_of(np.sort(heaps, axis=1)).astype(np.int64)
+        depth = min(codes.shape[0], max(k, LEAST_DEPTH))
+        scans = (
+            _Scan(self, codes, queries[b], depth) for b in spans(len(queries), QUERIES_PER_PASS)
+        )
+        parts = [scan.results(self.executor().run(scan, "Searching codes")) for scan in scans]
+        found, is_blurred = map(np.concatenate, zip(*parts, strict=True))
+        if self.may_blur and is_blurred.any():
+            asked = self._exactly_placed(self.query_coordinates(queries[is_blurred]))
+            rows = _Decoded(self, codes, asked.shape[1])
+            metric = "dot" if self.metric == "dot" else "euclidean"
+            found[is_blurred] = nearest_rows(rows, asked, metric, depth)
+        return found[:, :k]
+
+    def _exactly_placed(self, rows: np.ndarray) -> np.ndarray:
+        """Under cosine, one more column puts a row of zeros at right angles to all others."""
+        if self.metric != "cosine":
+            return rows
+        return np.column_stack([unit_rows(rows), ~rows.any(axis=1)])
+
+
+@dataclass(frozen=True)
+class _Decoded:
+    codec: ScannedCodec
+    codes: Rows
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.codes.shape[0], self.width
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        first, last, _ = rows.indices(self.shape[0])
+        parts = (slice(first + s.start, first + s.stop) for s in self.codec.spans(last - first))
+        blocks = (self.codec.coordinates(np.ascontiguousarray(self.codes[p])) for p in parts)
+        return np.concatenate([self.codec._exactly_placed(block) for block in blocks])
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:
@@ -62,16 +105,28 @@ class _Scan:
         directions, table = self.codec.query_terms(self.queries[span])
         return span, directions.astype(float32), np.ascontiguousarray(table, float32)
 
-    def fold(self, jobs: Iterator[slice]) -> np.ndarray:
-        heaps, limits = empty_heaps(len(self.queries), self.k)
+    def fold(self, jobs: Iterator[slice]) -> tuple[np.ndarray, float]:
+        """With the summed squares of the rows' values."""
+        (heaps, limits), squares = empty_heaps(len(self.queries), self.k), 0.0
         for rows in jobs:
             values, *terms = self.codec.code_terms(np.ascontiguousarray(self.codes[rows]))
+            squares += float(np.vdot(values, values))
             for span, directions, table in self.tiles:
                 _offer(values @ directions.T, table, *terms, rows.start, heaps[span], limits[span])
-        return heaps
+        return heaps, squares
 
-    def merge(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        return merged(left, right)
+    def merge(self, left: Any, right: Any) -> tuple[np.ndarray, float]:
+        return merged(left[0], right[0]), left[1] + right[1]
+
+    def results(self, totals: tuple[np.ndarray, float]) -> tuple[np.ndarray, np.ndarray]:
+        """Each query's rows, and whether rounding may have chosen them."""
+        heaps = np.sort(totals[0], axis=1)
+        middle, last = keys_of(heaps[:, [(self.k - 1) // 2, -1]]).astype(np.float64).T
+        lengths = np.concatenate(
+            [np.linalg.norm(d.astype(float), axis=1) for _, d, _ in self.tiles]
+        )
+        sizes = np.abs(last) + lengths * np.sqrt(totals[1] / self.codes.shape[0])
+        return members_of(heaps).astype(np.int64), ~(last - middle >= BLURRED * sizes)
 
 
 @kernel

@@ -1,13 +1,14 @@
 """The rows that codecs are fitted on, and the fits that several of them share."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from niceness.base.errors import InputError
 from niceness.codecs.base import Codec
-from niceness.data.blocks import Rows, bounded_sample
+from niceness.data.blocks import Rows, bounded_sample, map_blocks, row_spans
 from niceness.data.columns import column_deviations, column_means
 from niceness.linalg.pca import principal_axes
 from niceness.linalg.unit_rows import placed
@@ -15,6 +16,8 @@ from niceness.linalg.unit_rows import placed
 MOST_ROWS, MOST_VALUES = 2**15, 2**24
 # A wider covariance matrix takes minutes to diagonalise.
 MOST_COLUMNS = 8192
+# A row this many times farther out than 95% of them is left out of the fits, which it would own.
+STRAY = 1000
 
 Fit = TypeVar("Fit")
 
@@ -28,12 +31,21 @@ class Training:
                 "reduce the vectors first, say with random:N"
             )
         most = min(MOST_ROWS, max(2 * self.width, MOST_VALUES // self.width))
-        self.rows = placed(bounded_sample(database, most, seed), metric)
+        self.database, rows = database, placed(bounded_sample(database, most, seed), metric)
+        self.rows = rows if metric == "dot" else _without_strays(rows)
         self.mean = column_means(self.rows)
         # Dividing by it brings any data near 1, where float32 has room on both sides.
         self.unit = float(np.hypot.reduce(column_deviations(self.rows))) or 1.0
         self.recent_codecs: dict[str, Codec] = {}
         self._fits: dict[Any, Any] = {}
+
+    @cached_property
+    def longest(self) -> float:
+        """Of all the database's rows, and not just those fitted on."""
+        if self.metric == "cosine":
+            return 1.0
+        blocks = (self.database[span] for span in row_spans(self.database))
+        return max(np.sqrt(np.einsum("ij,ij->i", b, b, dtype=float).max()) for b in blocks)
 
     def shared(self, fit: Callable[..., Fit], *arguments: Any) -> Fit:
         if (fit, arguments) not in self._fits:
@@ -48,3 +60,10 @@ class Training:
 def _axes(training: Training, centred: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     origin = training.mean * centred
     return origin, *principal_axes(training.rows, origin)
+
+
+def _without_strays(rows: np.ndarray) -> np.ndarray:
+    middle = np.median(rows[:: max(1, len(rows) // 256)], axis=0)
+    reaches = map_blocks(lambda block: np.abs(block - middle).max(axis=1), rows)
+    is_stray = reaches > STRAY * (np.quantile(reaches, 0.95, method="lower") or np.inf)
+    return rows[~is_stray] if is_stray.any() else rows

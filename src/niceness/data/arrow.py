@@ -90,3 +90,8 @@ def stream_matrix(source: Any, name: str) -> np.ndarray:
     if is_list(column.type):
         return list_matrix(column.chunks, len(column), name)
     return column.to_numpy()
+
+
+def is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())

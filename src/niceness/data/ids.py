@@ -16,7 +16,7 @@ def row_order(
     if np.array_equal(wanted, found):
         return None
     is_shuffle = np.array_equal(np.sort(wanted), np.sort(found))
-    if is_guess and (_counts_up(wanted) or _counts_up(found)):
+    if is_guess and (counts_up(wanted) or counts_up(found)):
         if not is_shuffle:
             return None
         raise InputError(
@@ -38,7 +38,7 @@ def row_order(
     return np.argsort(found)[np.argsort(np.argsort(wanted))]
 
 
-def _counts_up(ids: np.ndarray) -> bool:
+def counts_up(ids: np.ndarray) -> bool:
     return ids[0] in ("0", "1") and np.array_equal(
         ids, (int(ids[0]) + np.arange(len(ids))).astype(str)
     )

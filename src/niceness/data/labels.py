@@ -1,70 +1,90 @@
-"""Class labels of any type, as integer codes."""
+"""Class labels of any type, as integer codes. Some rows may have none."""
 
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from niceness.base.errors import InputError
-from niceness.data.tensors import without_tensors
-from niceness.data.vectors import check_same_rows
+from niceness.base.errors import InputError, listing
+from niceness.data.column import given_values
+
+NO_LABEL = -1
+# Such a label stays a class unless the user says otherwise, but is pointed out.
+SUSPECT = ("na", "n/a", "nan", "null", "none", "<na>", "?", "__hive_default_partition__")
 
 
 @dataclass(frozen=True)
 class Labels:
-    """Row `i` has the label `names[codes[i]]`."""
+    """Row `i` has the label `names[codes[i]]`, unless its code is `NO_LABEL`."""
 
     codes: np.ndarray
     names: np.ndarray
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Those that have a label."""
+        return np.flatnonzero(self.codes != NO_LABEL)
+
+    @property
+    def n_missing(self) -> int:
+        return len(self.codes) - len(self.rows)
 
 
-def check_labels(source: Any, n_rows: int, name: str = "labels", of: str = "original") -> Labels:
-    values = check_column(source, n_rows, name, of)
+def check_labels(
+    source: Any, n_rows: int, name: str = "labels", of: str = "original", unlabelled: Any = None
+) -> Labels:
+    """`unlabelled` lists values that mean no label, besides None, NaN and empty text."""
+    values, is_given = given_values(source, n_rows, name, of)
     names, codes = np.unique(values, return_inverse=True)
-    if names.dtype.kind == "f" and len(names) > max(20, n_rows / 2) and (names % 1).any():
+    markers = np.ravel(np.asarray([] if unlabelled is None else unlabelled, object)).tolist()
+    is_class = ~np.isin([spelling(n) for n in names.tolist()], [spelling(m) for m in markers])
+    renumbered = np.where(is_class, is_class.cumsum() - 1, NO_LABEL)
+    if not len(names := names[is_class]):
+        raise InputError(f"{name} has no value in any row; pass labels, or leave them out")
+    if names.dtype.kind == "f" and len(names) > max(20, len(values) / 2) and (names % 1).any():
         raise InputError(
             f"{name} has {len(names):,} different fractional values, like a measurement; "
             "bin them into classes"
         )
-    return Labels(codes.astype(np.int32), names)
+    all_codes = np.full(n_rows, NO_LABEL, np.int32)
+    all_codes[is_given] = renumbered[codes]
+    found = [*_on_spellings(names), *(_on_markers(names, name) if unlabelled is None else ())]
+    return Labels(all_codes, names, tuple(found))
 
 
-def check_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
-    """One value per row, none missing, as an array of numbers or of text."""
-    source = without_tensors(source)
-    if hasattr(source, "to_pylist") and not hasattr(source, "columns"):
-        source = source.to_pylist()  # NumPy's view of a dictionary column hides its nulls
-    elif np.ma.is_masked(source):
-        source = source.tolist()
-    values = np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
-    if values.ndim == 2 and values.shape[1] == 1:
-        values = values[:, 0]
-    if values.ndim != 1:
-        raise InputError(
-            f"{name} has shape {values.shape}; pass one value per row (argmax, if it is one-hot)"
+def spelling(value: Any) -> str:
+    """A value as one would type it in a flag."""
+    return str(value).strip().removesuffix(".0")
+
+
+def folded(text: str) -> str:
+    """Without the differences that a reader would not see, or would not mean."""
+    plain = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(c for c in plain if not c.isspace() and unicodedata.category(c) != "Cf")
+
+
+def _on_spellings(names: np.ndarray) -> Iterator[str]:
+    groups = defaultdict(list)
+    for name in names.tolist() if names.dtype.kind == "U" else ():
+        groups[folded(name)].append(ascii(name))
+    if alike := [" and ".join(group) for group in groups.values() if len(group) > 1]:
+        yield (
+            "some labels differ only in case, spaces or Unicode form, and count as different "
+            f"classes: {listing(alike, most=5)}."
         )
-    check_same_rows(len(values), name, n_rows, of)
-    if values.dtype.kind in "biu":
-        return values
-    items = [v.decode(errors="replace") if isinstance(v, bytes) else v for v in values.tolist()]
-    for row, item in enumerate(items):
-        if _is_missing(item):
-            raise InputError(f"{name} has no value in row {row}; fill or remove that row")
-        if isinstance(item, list | np.ndarray):
-            raise InputError(f"{name} has several values in row {row}; pass one per row")
-    if all(isinstance(item, int | float | np.number | np.bool_) for item in items):
-        numbers = np.array(items)
-        if numbers.dtype.kind == "f" and all(isinstance(i, int | np.integer) for i in items):
-            # NumPy rounds a mixture of small and very large integers to floats.
-            numbers = np.array(items, np.uint64 if numbers.min() >= 0 else object)
-        if numbers.dtype.kind in "biuf":
-            return numbers
-    return np.array([str(item) for item in items])
 
 
-def _is_missing(item: object) -> bool:
-    if isinstance(item, float | np.floating):
-        return not np.isfinite(item)
-    if isinstance(item, str):
-        return not item.strip()
-    return item is None or type(item).__name__ in ("NAType", "NaTType")
+def _on_markers(names: np.ndarray, name: str) -> Iterator[str]:
+    texts = [spelling(value) for value in names.tolist()]
+    # Beside 0 and more, -1 is scikit-learn's mark of no label. Beside 1 alone it is a class.
+    is_odd_one = "0" in texts and len(texts) > 2 and "-2" not in texts
+    if found := [t for t in texts if t.lower() in SUSPECT or (t == "-1" and is_odd_one)]:
+        yield (
+            f"{found[0]!r} in {name} counts as a class. If it means no label, pass it as "
+            f"unlabelled (--unlabelled={found[0]})."
+        )

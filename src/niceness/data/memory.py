@@ -2,13 +2,13 @@
 
 import math
 import mmap
-import os
 import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 
 from niceness.base.errors import InputError
 
@@ -18,10 +18,8 @@ CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.l
 
 
 def machine_memory() -> float:
-    if not hasattr(os, "sysconf"):
-        return math.inf
     texts = [path.read_text().strip() for path in map(Path, CONTAINER_LIMITS) if path.exists()]
-    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    installed = psutil.virtual_memory().total
     return min([installed, *(int(text) for text in texts if text.isdecimal())])
 
 
@@ -52,3 +50,10 @@ def allocate(shape: tuple[int, ...], dtype: Any, from_disk: bool) -> np.ndarray:
         )
     with tempfile.TemporaryFile() as file:
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+
+
+def files_behind(source: Any) -> list[Path]:
+    """Of a memory map or an HDF5 dataset."""
+    holder = mapping_of(source) if isinstance(source, np.ndarray) else getattr(source, "file", None)
+    name = getattr(holder, "filename", None)
+    return [Path(name)] if isinstance(name, str | Path) else []

@@ -1,11 +1,13 @@
 """Whatever array-like a user holds, as a checked matrix. The user's object is never written to."""
 
 import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from niceness.base.errors import InputError, first_line
+from niceness.base.errors import InputError, first_line, listing
 from niceness.data.blocks import map_blocks, row_spans
 from niceness.data.sparse import check_sparse, is_sparse
 from niceness.data.tensors import without_tensors
@@ -13,6 +15,14 @@ from niceness.data.tensors import without_tensors
 # The kernels read these in place. Other types are widened, without loss, to one of them.
 NATIVE_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
 LARGEST_VALUE = 1e300
+
+
+@dataclass(frozen=True)
+class NamedColumns:
+    """A matrix from a file that names its columns."""
+
+    matrix: Any
+    column_names: Sequence[str] | None
 
 
 def check_vectors(source: Any, name: str, largest: float = LARGEST_VALUE) -> np.ndarray:
@@ -46,7 +56,12 @@ def is_anndata(source: Any) -> bool:
 
 
 def main_matrix(source: Any) -> Any:
+    if is_anndata(source) and source.X is None:
+        raise InputError(f"the AnnData has no X; pass use_rep, one of {listing(source.obsm)}")
     source = source.X if is_anndata(source) else source
+    source = source.matrix if isinstance(source, NamedColumns) else source
+    if is_sparse(getattr(source, "_meta", None)):  # a Dask array of sparse blocks
+        return source.compute()
     return source.to_memory() if hasattr(source, "to_memory") else source  # sparse and on disk
 
 

@@ -4,9 +4,11 @@ import io
 import pickle
 import queue
 import time
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ TASKS_PER_WORKER, MOST_JOBS_PER_TASK = 2, 2000
 LEAST_SHARED_BYTES = 2**16
 ATTEMPTS = 4
 # Seconds to wait for a scheduler, or for a first or a restarted worker.
-PATIENCE = 10
+PATIENCE, ADAPTIVE_PATIENCE = 10, 600
 
 
 def runner_for(client: Any) -> Runner:
@@ -53,7 +55,7 @@ def connected(address: str | None) -> Iterator[Any]:
 
 class Cluster(Executor):
     def __init__(self, client: Any) -> None:
-        self.client = client
+        self.client, self.n_threads = client, 0
         self.n_threads = self._count_workers()
         # Each read-only array, kept alive so that its address stays its own, and its handle.
         self.shared: dict[Any, tuple[np.ndarray, Any]] = {}
@@ -104,11 +106,18 @@ class Cluster(Executor):
             self.client.cancel(list(running))
 
     def _count_workers(self) -> int:
-        deadline = time.monotonic() + PATIENCE
+        if threads := sum(self.client.nthreads().values()):
+            return threads
+        is_adaptive = getattr(self.client.cluster, "_adaptive", None) is not None
+        deadline = time.monotonic() + (ADAPTIVE_PATIENCE if is_adaptive else PATIENCE)
+        # An adaptive cluster starts workers only while a task is waiting.
+        self.demand = self.client.submit(int, pure=False)
         while not (threads := sum(self.client.nthreads().values())):
+            announce("Waiting for a Dask worker")
             if time.monotonic() > deadline:
+                when = "left" if self.n_threads else "yet"
                 raise ConnectionError(
-                    "the Dask cluster has no worker left; start one and run again"
+                    f"the Dask cluster has no worker {when}; start one and run again"
                 )
             time.sleep(0.1)
         return threads
@@ -138,7 +147,7 @@ class Cluster(Executor):
         return self.client.scatter([value], broadcast=True, hash=False, timeout=PATIENCE)[0]
 
     def _as_file(self, array: np.ndarray) -> "_InFile | None":
-        """Only if every worker sees the same file under the same name."""
+        """Only if every worker finds these very bytes there. The file may have been replaced."""
         mapped = mapping_of(array)
         if (
             not getattr(mapped, "filename", None)
@@ -146,17 +155,35 @@ class Cluster(Executor):
             or not array.flags.c_contiguous
         ):
             return None
-        path = Path(mapped.filename)
-        stamp = _stamp(path)
-        if stamp is None or set(self.client.run(_stamp, path).values()) != {stamp}:
-            return None
         offset = mapped.offset + array.ctypes.data - mapped.ctypes.data
-        return _InFile(path, array.dtype, "r", offset, array.shape)
+        path = Path(mapped.filename)
+        found = _InFile(path, array.dtype, offset, array.shape, _stamp(path))
+        return (
+            found if set(self.client.run(found.checksum).values()) == {_checksum(array)} else None
+        )
 
 
+@dataclass(frozen=True)
 class _InFile:
-    def __init__(self, *arguments: Any) -> None:
-        self.arguments = arguments
+    path: Path
+    dtype: np.dtype
+    offset: int
+    shape: tuple[int, ...]
+    stamp: tuple[int, int] | None
+
+    def mapped(self) -> np.ndarray:
+        if self.stamp is None or _stamp(self.path) != self.stamp:
+            raise InputError(f"{self.path} changed during the run; run it again")
+        return np.memmap(self.path, self.dtype, "r", self.offset, self.shape)
+
+    def checksum(self) -> int | None:
+        with suppress(OSError, ValueError):
+            return _checksum(self.mapped())
+        return None
+
+
+def _checksum(array: np.ndarray) -> int:
+    return zlib.crc32(array.data)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -166,9 +193,7 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 def _fold(share: int, count: int, payload: bytes, handles: list[Any]) -> Any:
     def fetch(place: int) -> np.ndarray:
         handle = handles[place]
-        array = np.asarray(
-            np.memmap(*handle.arguments) if isinstance(handle, _InFile) else handle
-        ).view()
+        array = np.asarray(handle.mapped() if isinstance(handle, _InFile) else handle).view()
         array.flags.writeable = False
         return array
 

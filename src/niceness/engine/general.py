@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from niceness.base.errors import InputError, first_line
 from niceness.data.blocks import row_spans, spans
+from niceness.engine.dynamic_range import LEAST_SHARE, MOST_LOST, too_wide
 from niceness.engine.space import Block, Estimates, Space, Spread
 
 # Covers the cast of a float64 key to float32 and the kernels' additions.
@@ -38,8 +39,14 @@ class MeasuredSpace(Space):
 
     def __init__(self, n_rows: int, name: str) -> None:
         self.n_rows, self.name = n_rows, name
-        reach = self._checked(np.zeros(1, int), np.arange(n_rows)[:: max(1, n_rows // 256)]).max()
-        self.unit = math.ldexp(1.0, math.frexp(reach)[1])
+        probes = np.unique([0, n_rows - 1])
+        reaches = np.hstack(
+            [self._checked(probes, np.arange(s.start, s.stop)) for s in spans(n_rows, 4096)]
+        )
+        self.unit = math.ldexp(1.0, math.frexp(reaches.max())[1])
+        if ((reaches > 0) & (reaches < LEAST_SHARE * self.unit)).mean(axis=1).max() > MOST_LOST:
+            probe, row = np.unravel_index(reaches.argmax(), reaches.shape)
+            raise too_wide(f"{name} has {reaches.max():g} between rows {probes[probe]} and {row}")
 
     def between(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         raise NotImplementedError

@@ -27,7 +27,13 @@ def _vector(context: Any, builder: Any, kind: Any, value: Any, start: Any, lanes
 
 
 def _comparison(operator: str, lanes: int) -> Any:
-    @intrinsic
+    def plain(values: np.ndarray, start: int, other: Any) -> int:
+        span = slice(start, start + lanes)
+        left, right = values[span], other[span] if np.ndim(other) else other
+        holds = left < right if operator == "<" else left != right
+        return sum(1 << int(lane) for lane in np.flatnonzero(holds))
+
+    @intrinsic(plain)
     def compare(_: Any, values: Any, start: Any, other: Any) -> Any:
         arrays = [kind for kind in (values, other) if isinstance(kind, types.Array)]
         if any(a.layout != "C" for a in arrays) or getattr(other, "dtype", other) != values.dtype:
@@ -51,24 +57,24 @@ _differs = _comparison("!=", LANES)
 _few_below = _comparison("<", SHORT_LANES)
 
 
-@intrinsic
+@intrinsic(lambda mask: (mask & -mask).bit_length() - 1)
 def lowest_bit(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda c, builder, s, a: builder.cttz(a[0], ir.IntType(1)(0))
 
 
-@intrinsic
+@intrinsic(int.bit_count)
 def _bit_count(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda c, builder, s, a: builder.ctpop(a[0])
 
 
-@intrinsic
+@intrinsic(lambda value: np.int64(np.float32(value).view(np.int32)))
 def bits_of(_: Any, value: Any) -> Any:
     return types.int32(types.float32), lambda c, builder, s, a: builder.bitcast(
         a[0], ir.IntType(32)
     )
 
 
-@intrinsic
+@intrinsic(lambda bits: np.int32(bits).view(np.float32))
 def float_of(_: Any, bits: Any) -> Any:
     return types.float32(types.int32), lambda c, builder, s, a: builder.bitcast(
         a[0], ir.FloatType()

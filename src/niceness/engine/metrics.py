@@ -1,13 +1,16 @@
 """From a metric, by name or as a function, to its space."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from niceness.base.arguments import one_of
 from niceness.base.errors import InputError
+from niceness.data.blocks import map_blocks
 from niceness.data.sparse import is_sparse
 from niceness.engine.dense import DenseSpace
+from niceness.engine.dynamic_range import refuse_lost_digits
 from niceness.engine.general import FunctionSpace, PrecomputedSpace, fitted_parameters
 from niceness.engine.space import Space
 from niceness.engine.sparse import SparseSpace
@@ -18,6 +21,7 @@ MOST_COLUMNS = 2**17
 # Kernels keep a row's number in 32 bits.
 MOST_ROWS = 2**31 - 1
 PRECOMPUTED = "precomputed"
+PACKED_HAMMING = "hamming_bits"
 SCIPY_METRICS = (
     "braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "dice", "hamming", "jaccard",
     "jensenshannon", "mahalanobis", "minkowski", "rogerstanimoto", "russellrao", "seuclidean",
@@ -36,7 +40,7 @@ def check_metric(metric: Any, name: str = "metric") -> Any:
         return metric
     if isinstance(metric, str):
         metric = OTHER_SPELLINGS.get(metric.strip().lower(), metric)
-    return one_of(metric, name, (*PRODUCT_METRICS, PRECOMPUTED, *SCIPY_METRICS))
+    return one_of(metric, name, (*PRODUCT_METRICS, PRECOMPUTED, PACKED_HAMMING, *SCIPY_METRICS))
 
 
 def metric_name(metric: Any) -> str:
@@ -49,12 +53,16 @@ def make_space(
     """`parameters` stand in for those that a metric such as Mahalanobis' takes from `vectors`."""
     if metric == "cosine":
         refuse_zero_rows(vectors, name)
+    if metric in PRODUCT_METRICS:
+        refuse_lost_digits(vectors, metric, name)
     if is_sparse(vectors):
         if metric not in PRODUCT_METRICS:
             raise InputError(f"{name} is sparse, so its metric must be euclidean, cosine or dot")
         return SparseSpace(vectors, metric)
     if metric == PRECOMPUTED:
         return PrecomputedSpace(vectors, name)
+    if metric == PACKED_HAMMING:
+        return make_space(map_blocks(partial(_unpacked, name), vectors), "hamming", name)
     if vectors.shape[1] > MOST_COLUMNS:
         raise InputError(
             f"{name} has {vectors.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}; "
@@ -82,3 +90,18 @@ def refuse_zero_rows(vectors: Any, name: str) -> None:
 def check_row_count(n_rows: int, name: str) -> None:
     if n_rows > MOST_ROWS:
         raise InputError(f"{name} has {n_rows:,} rows, and the limit is {MOST_ROWS:,}")
+
+
+def holds_bytes(values: np.ndarray) -> bool:
+    """Signed or not."""
+    low, high = float(values.min()), float(values.max())
+    return low >= -128 and high <= (127 if low < 0 else 255) and not (values % 1).any()
+
+
+def _unpacked(name: str, block: np.ndarray) -> np.ndarray:
+    if not holds_bytes(block):
+        raise InputError(
+            f"{PACKED_HAMMING} needs bytes, which {name} does not hold; pack its bits, or name "
+            "its own metric (reduced_metric)"
+        )
+    return np.unpackbits(block.astype(np.int16).astype(np.uint8), axis=1)

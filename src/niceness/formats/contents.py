@@ -11,6 +11,9 @@ class Contents:
     def __init__(self, path: Path, names: Sequence[str], matrices: Sequence[str]) -> None:
         self.path, self.names, self.matrices = path, list(names), list(matrices)
         self.id_name: str | None = None  # the part that names the rows, if one plainly does
+        self.keys: list[str] = []  # further parts that were found to name the rows
+        self.texts: list[str] = []  # the parts that hold a text for each row
+        self.columns: Sequence[str] | None = None  # the names of those that `vectors` last gave
         self.remarks: list[str] = []  # how the file was understood, for the user to check
 
     def read(self, name: str) -> Any:
@@ -38,10 +41,20 @@ class Contents:
 
     def column(self, name: str | None, n_rows: int | None = None) -> Any:
         """The named part with one value per row, or the only plausible one."""
+        return self.read(self.column_name(name))
+
+    def labels(self, name: str | None, n_rows: int, unlabelled: Sequence[str] | None) -> Any:
+        """That column. Without `unlabelled`, the format's own marks of no label become null."""
+        return self.column(name, n_rows)
+
+    def column_name(self, name: str | None) -> str:
         if name is not None:
-            return self.read(self.require(name))
-        others = [n for n in self.names if n not in self.matrices and n != self.id_name]
-        return self.read(self._only(others, "column"))
+            return self.require(name)
+        others = [n for n in self.names if n not in (*self.matrices, *self.keys, self.id_name)]
+        return self._only(others, "column")
+
+    def files(self) -> list[Path]:
+        return [self.path]
 
     def _only(self, plausible: list[str], noun: str) -> str:
         choices = plausible or self.names

@@ -1,183 +1,160 @@
-"""CSV and TSV as people save them. Cells stay text until their column's role is known."""
+"""A CSV file's cells, read by PyArrow. Python's reader serves the head, and to locate faults."""
 
 import csv
+import io
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from niceness.base.errors import InputError
+from niceness.base.threads import thread_count
 from niceness.formats import layout
-from niceness.formats.numerals import decimal_mark, matches, to_numbers
-from niceness.formats.table import Table
+from niceness.formats.numerals import matches
 from niceness.formats.text import MOST_BYTES, open_text
 
-HEAD_LINES, HEAD_CHARACTERS = 200, 2**20
-BATCH_CELLS = 2**18
-# A column's kind, and the decimal mark, are judged by about this many of its cells.
-JUDGED_CELLS = 2000
-USUAL_HEADERS = ("label", "labels", "class", "category", "target", "y", "id", "name")
+HEAD_LINES, HEAD_CHARACTERS = 200, 2**17
+LEAST_HEAD = 10
+BLOCK_BYTES = 2**22
 
-Row = tuple[int, list[str]]  # with its line number
+Row = tuple[int, list[str]]  # with the number of its last line
 
 
-class Delimited(Table):
+class Cells:
+    """`head` has the first rows that are not empty. `locate` must say where the table lies."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.n_empty = path, 0
         csv.field_size_limit(MOST_BYTES - 1)
         with open_text(path) as file:
-            self.dialect = layout.choose_dialect(file.readlines(HEAD_CHARACTERS)[:HEAD_LINES])
+            filled = (line for line in file if line.strip())
+            lines = list(islice(filled, LEAST_HEAD))
+            n_more = min(HEAD_LINES, HEAD_CHARACTERS // max(map(len, lines), default=1))
+            lines += islice(filled, n_more)
+            self.dialect = layout.choose_dialect(lines)
             file.seek(0)
-            rows = self._rows(file)
-            if not (head := list(islice(rows, HEAD_LINES))):
-                raise InputError(f"{path} is empty")
-            header, start, remarks = self._layout(head)
-            columns = self._columns(chain(head[start:], rows), len(header))
-        self.has_header = any(header)
-        named = [
-            (name or ("Unnamed: 0" if self.has_header and not place else str(place)), cells)
-            for place, (name, cells) in enumerate(zip(header, columns, strict=True))
-            if name or not matches(cells, r"\s*").all()
-        ]
-        self.cells = dict(named)
-        schema = pa.schema((name, _kind(cells)) for name, cells in named)
-        super().__init__(path, schema, len(self.lines))
-        self.remarks += remarks + [f"Skipped {self.n_empty:,} empty rows of {path}."] * (
-            self.n_empty > 0
-        )
-
-    def pieces(self, names: list[str]) -> Iterator[pa.RecordBatch]:
-        if names[0] in self.matrices:
-            yield pa.record_batch([self._vectors(names[0])], names)
-            return
-        texts = [pc.utf8_trim_whitespace(self.cells[name]) for name in names]
-        mark = decimal_mark(pa.concat_arrays([_some(t) for t in texts]), self.dialect.delimiter)
-        columns = [to_numbers(cells, mark or ".") for cells in texts]
-        for name, numbers in zip(names, columns, strict=True):
-            if (bad := np.flatnonzero(~np.isfinite(numbers))).size:
-                why = "a number" if mark else "clear, as the comma may mark decimals or thousands"
-                raise self._bad_cell(name, bad[0], why)
-        yield pa.record_batch(columns, names)
-
-    def read(self, name: str) -> Any:
-        """Labels and ids stay as they were typed, unless they are plainly numbers."""
-        if name in self.matrices:
-            return super().read(name)
-        cells = pc.utf8_trim_whitespace(self.cells[name])
-        if matches(cells, r"-?(?:0|[1-9]\d{0,17})(?:[.,]0+)?").all():
-            return pc.replace_substring_regex(cells, "[.,].*", "").cast(pa.int64())
-        if matches(cells, r"-?\d\.\d+[eE][-+]\d+").all():  # as NumPy's savetxt writes labels
-            return cells.cast(pa.float64())
-        return self.cells[name]
-
-    def column(self, name: str | None, n_rows: int | None = None) -> Any:
-        if len(self.names) == 1 and not self.has_header:
-            first, *rest = self.cells[self.names[0]].to_pylist()
-            title = first.strip().lower()
-            is_title = title in USUAL_HEADERS or (
-                len(rest) == n_rows and not layout.is_value(title)
-            )
-            if title == (name or "").lower() or (is_title and first not in rest):
-                self.remarks.append(f"The first line of {self.path}, {first!r}, is its header.")
-                return rest
-        return super().column(name)
-
-    def _rows(self, file: Any) -> Iterator[Row]:
-        quoting: Any = csv.QUOTE_MINIMAL
-        if self.dialect.delimiter == "\t":
             # Many writers of TSV quote nothing, so that a lone quotation mark is just text.
-            if any(re.search(r'(^|\t)"([^"]*\t[^"]*)?$', line) for line in file if '"' in line):
-                quoting = csv.QUOTE_NONE
-            file.seek(0)
-        reader = csv.reader(file, strict=True, quoting=quoting, **vars(self.dialect))
-        try:
-            for row in reader:
-                if any(map(str.strip, row)):
-                    yield reader.line_num, row
-                else:
-                    self.n_empty += 1
-        except csv.Error as error:
-            raise InputError(
-                f"{self.path} has a stray quotation mark at or before line {reader.line_num} "
-                f"({error})"
-            ) from None
-
-    def _layout(self, head: list[Row]) -> tuple[list[str], int, list[str]]:
-        """The columns' names, if any, where the vectors start, and remarks on that."""
-        rows = [[cell.strip() for cell in row] for _, row in head]
-        width = layout.usual_width(rows)
-        start = layout.first_table_row(rows, width)
-        first, body = rows[start], [row for row in rows[start + 1 :] if len(row) == width]
-        remarks = [f"Skipped the title of {self.path}, above line {head[start][0]}."] * (start > 0)
-        if len(first) == width - 1:  # R leaves out the heading of its row names
-            first = ["", *first] if any(row[-1] for row in body) else [*first, ""]
-        if len(first) == width and layout.has_header([first, *body], self.path):
-            return first, start + 1, remarks
-        remarks += [f"{self.path} has no header, so its columns are named 0, 1, ..."] * (width > 1)
-        return [""] * width, start, remarks
-
-    def _columns(self, rows: Iterator[Row], width: int) -> list[pa.Array]:
-        self.lines: list[int] = []
-        batches = []
-        while batch := list(islice(rows, max(1, BATCH_CELLS // width))):
-            for line, row in batch:
-                if len(row) < width or any(map(str.strip, row[width:])):
-                    raise InputError(
-                        f"{self.path} has {len(row)} cells in row {len(self.lines)} (line {line}), "
-                        f"where most rows have {width}; fix or remove that row"
-                    )
-                self.lines.append(line)
-            batches.append(
-                pa.array([c for _, row in batch for c in row[:width]], pa.large_string())
+            self.has_quoting = self.dialect.delimiter != "\t" or not any(
+                re.search(r'(^|\t)"([^"]*\t[^"]*)?$', line) for line in file if '"' in line
             )
-        if not batches:
-            raise InputError(f"{self.path} has a header but no rows")
-        places = [np.arange(0, len(batch), width) for batch in batches]
-        return [
-            pa.concat_arrays([b.take(p + column) for b, p in zip(batches, places, strict=True)])
-            for column in range(width)
-        ]
+        self.longest = 4 * max(map(len, lines), default=0)
+        self.head = list(islice(self._rows(), len(lines)))
+        self._tidied: bytes | None = None
 
-    def _vectors(self, name: str) -> pa.Array:
-        cells = pc.utf8_trim_whitespace(self.cells[name])
-        if (bad := np.flatnonzero(~matches(cells, layout.VECTOR.pattern))).size:
-            raise self._bad_cell(name, bad[0], "a vector in brackets")
-        inner = pc.utf8_trim(pc.utf8_slice_codeunits(cells, 1, -1), " \t\n")
-        first = inner[0].as_py()
-        mark = "," if ";" in first and "," in first else "."
-        lists = pc.split_pattern_regex(inner, r"\s*;\s*" if ";" in first else r"\s*,\s*|\s+")
-        numbers = to_numbers(lists.flatten(), mark)
-        if (bad := np.flatnonzero(~np.isfinite(numbers))).size:
-            row = pc.list_parent_indices(lists)[bad[0]].as_py()
-            raise self._bad_cell(
-                name, row, f"all numbers ({lists.flatten()[bad[0]].as_py()!r:.20})"
-            )
-        return pa.ListArray.from_arrays(lists.offsets, numbers)
+    def locate(self, n_above: int, width: int) -> None:
+        """The table follows that many rows of `head`."""
+        self.n_above, self.width = n_above, width
 
-    def _bad_cell(self, name: str, row: int, wanted: str) -> InputError:
-        return InputError(
-            f"{self.path} has {self.cells[name][row].as_py()!r:.40} in row {row} (line "
-            f"{self.lines[row]}), column {name!r}, which is not {wanted}; fix that cell"
+    def table(self, numbers: Collection[int], mark: str) -> pa.Table:
+        """The columns `numbers` as floats if all their cells are plain, and the rest as text."""
+        for wanted in (numbers, ()) if numbers else ((),):
+            with suppress(pa.ArrowInvalid):
+                if self._is_sure(table := self._parsed(wanted, mark)):
+                    return self._without_empty_rows(table)
+        self._tidied = self._tidy()
+        return self._without_empty_rows(self._parsed((), mark))
+
+    def text(self, place: int) -> pa.ChunkedArray:
+        """A column of `table` again, as it was typed."""
+        cells = self._parsed((), ".", [place]).column(0)
+        return cells if self._kept is None else cells.filter(self._kept)
+
+    def line_of(self, row: int) -> int:
+        return next(islice(self._rows(), self.n_above + row, None))[0]
+
+    def _parsed(self, numbers: Collection[int], mark: str, only: Sequence[int] = ()) -> pa.Table:
+        def on_odd_row(row: Any) -> str:
+            if row.text.replace(self.dialect.delimiter, "").strip():
+                return "error"
+            skipped.append(row)
+            return "skip"
+
+        skipped: list[Any] = []
+        is_direct, names = self._tidied is None, [str(place) for place in range(self.width)]
+        table = pyarrow.csv.read_csv(
+            self.path if is_direct else pa.BufferReader(self._tidied),
+            pyarrow.csv.ReadOptions(
+                use_threads=thread_count() > 1,
+                block_size=min(2**30, max(BLOCK_BYTES, 2 * self.longest)),
+                skip_rows=self.head[self.n_above - 1][0] if is_direct and self.n_above else 0,
+                column_names=names,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.dialect.delimiter if is_direct else ",",
+                quote_char='"' if self.has_quoting or not is_direct else False,
+                newlines_in_values=not is_direct,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_odd_row,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types={
+                    name: pa.float64() if place in numbers else pa.large_string()
+                    for place, name in enumerate(names)
+                },
+                null_values=[""],
+                decimal_point=mark,
+                include_columns=[names[place] for place in only],
+            ),
         )
+        pa.default_memory_pool().release_unused()  # the blocks of text
+        self.n_empty = len(skipped) if is_direct and not only else self.n_empty
+        return table
 
+    def _is_sure(self, table: pa.Table) -> bool:
+        """PyArrow lets an unclosed quotation swallow rows, and keeps spaces after a separator."""
+        doubtful = r"[\r\n]" + "|^ " * self.dialect.skipinitialspace
+        texts = (column for column in table.columns if column.type != pa.float64())
+        return not any(pc.any(pc.match_substring_regex(text, doubtful)).as_py() for text in texts)
 
-def _some(cells: pa.Array) -> pa.Array:
-    return cells[:: max(1, len(cells) // JUDGED_CELLS)]
+    def _without_empty_rows(self, table: pa.Table) -> pa.Table:
+        is_empty, self._kept = np.ones(len(table), bool), None
+        for column in table.columns:
+            is_number = column.type == pa.float64()
+            is_empty &= column.is_null().to_numpy() if is_number else matches(column, r"\s*")
+            if not is_empty.any():
+                return table
+        self.n_empty += int(is_empty.sum())
+        self._kept = pa.array(~is_empty)
+        return table.filter(self._kept)
 
+    def _tidy(self) -> bytes:
+        """The table as regular CSV, or else an error that names the faulty row."""
+        buffer = io.StringIO()
+        writer, self.n_empty = csv.writer(buffer), 0
+        for row, (line, cells) in enumerate(islice(self._rows(), self.n_above, None)):
+            if len(cells) < self.width or any(map(str.strip, cells[self.width :])):
+                raise InputError(
+                    f"{self.path} has {len(cells)} cells in row {row} (line {line}), where most "
+                    f"rows have {self.width}; {self._remedy(cells)}"
+                )
+            self.longest = max(self.longest, 4 * writer.writerow(cells[: self.width]))
+        return buffer.getvalue().encode()
 
-def _kind(cells: pa.Array) -> pa.DataType:
-    """By most of its cells, so that a bad one is refused and does not retype the column."""
-    some = pc.utf8_trim_whitespace(_some(cells))
-    given = max(1, (~matches(some, layout.MISSING.pattern)).sum())
-    if 2 * matches(some, layout.VECTOR.pattern).sum() >= given:
-        return pa.list_(pa.float64())
-    is_numeric = 2 * matches(some, layout.NUMERAL.pattern).sum() >= given
-    return pa.float64() if is_numeric else pa.large_string()
+    def _remedy(self, cells: list[str]) -> str:
+        split = re.search(r"(?<![\d.])\d{1,3}(,\d{3})+(\.\d+)?(?!\d)", ",".join(cells))
+        if split and len(cells) > self.width and self.dialect.delimiter == ",":
+            return f"if {split[0]} is one number, remove its thousands separator"
+        return "fix or remove that row"
 
-
-open_file = Delimited
+    def _rows(self) -> Iterator[Row]:
+        quoting: Any = csv.QUOTE_MINIMAL if self.has_quoting else csv.QUOTE_NONE
+        with open_text(self.path) as file:
+            reader = csv.reader(file, strict=True, quoting=quoting, **vars(self.dialect))
+            try:
+                for row in reader:
+                    if any(map(str.strip, row)):
+                        yield reader.line_num, row
+                    else:
+                        self.n_empty += 1
+            except csv.Error as error:
+                raise InputError(
+                    f"{self.path} has a stray quotation mark at or before line {reader.line_num} "
+                    f"({error})"
+                ) from None

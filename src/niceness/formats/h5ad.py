@@ -1,32 +1,79 @@
-"""AnnData's `.h5ad`: `X`, its layers and embeddings, and the columns of `obs`."""
+"""AnnData's `.h5ad`: `X`, its layers and embeddings, and the columns of `obs`.
 
-import re
+Only the parts that are asked for are read.
+"""
+
 import warnings
+from collections import Counter
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from niceness.base.errors import import_extra
+from niceness.base.errors import InputError, import_extra, listing
 from niceness.formats.contents import Contents
 from niceness.formats.hdf5 import unread
 
+GROUPS = ("obsm", "layers", "obs")
 
-class Cells(Contents):
+
+class CellFile(Contents):
     def __init__(self, path: Path) -> None:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about old layouts, which it reads all the same
-            self.cells = cells = import_extra("anndata", "anndata").read_h5ad(path, backed="r")
-        matrices = [("X", cells.X)] if "X" in cells.file else []
-        matrices += [*cells.obsm.items(), *((n, m) for n, m in cells.layers.items() if n)]
-        parts = [*matrices, *cells.obs.items(), ("obs_names", cells.obs_names)]
-        super().__init__(path, [name for name, _ in parts], [name for name, _ in matrices])
-        self.parts, self.id_name = dict(parts), "obs_names"
+        self.library = import_extra("anndata", "anndata")
+        self.file = import_extra("h5py", "anndata").File(path, "r")
+        groups = self._groups(path)
+        self.obs = groups["obs"]
+        listed = [(g, key) for g in GROUPS for key in groups[g] if key]
+        counts = Counter([key for _, key in listed] + ["X"] * ("X" in self.file))
+        # A key that two groups share is known by its whole path.
+        self.parts = {"X": (self.file, "X")} if "X" in self.file else {}
+        self.parts |= {k if counts[k] == 1 else f"{g}/{k}": (groups[g], k) for g, k in listed}
+        self.paths = {f"{group}/{key}": key for group, key in listed if counts[key] == 1}
+        matrices = [name for name, (group, _) in self.parts.items() if group is not self.obs]
+        super().__init__(path, [*self.parts, "obs_names"], matrices)
+        self.id_name, self.embeddings = "obs_names", set(groups["obsm"])
+        self.texts = [self.id_name] + [
+            name
+            for name, (group, key) in self.parts.items()
+            if group is self.obs and self.obs[key].dtype.kind == "O"
+        ]
 
     def find(self, name: str) -> str | None:
-        return super().find(re.sub(r"^(obsm|obs|layers)/", "", name))
+        name = self.paths.get(name.removeprefix("/"), name.removeprefix("/"))
+        # A bare name serves for a column, since `vectors` looks among the matrices first.
+        return super().find(name) or super().find(f"obs/{name}")
+
+    def vectors(self, name: str | None, reserved: Collection[str] = ()) -> Any:
+        shared = [known for known in self.matrices if known.partition("/")[2] == name]
+        if len(shared) > 1:
+            raise InputError(f"{self.path} has several {name!r}; choose from {listing(shared)}")
+        return super().vectors(shared[0] if shared and name != "X" else name, reserved)
 
     def read(self, name: str) -> Any:
-        part = self.parts[name]
-        return unread(part, self.path) if hasattr(part, "read_direct") else part
+        if name == "obs_names":
+            return self.obs.index
+        group, key = self.parts[name]
+        if hasattr(part := group[key], "read_direct"):
+            return unread(part, self.path)
+        return self._loaded(part) if hasattr(part, "visit") else part
+
+    def neighbour_settings(self) -> Mapping[str, Any] | None:
+        found = self.file.get("uns/neighbors/params")
+        return None if found is None else self._loaded(found)
+
+    def _groups(self, path: Path) -> dict[str, Any]:
+        if "encoding-type" in self.file["obs"].attrs:
+            groups = {group: self.file.get(group, {}) for group in GROUPS}
+            return groups | {"obs": self._loaded(self.file["obs"])}
+        # Only the whole reader knows the layout of files from before 2020.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            cells = self.library.read_h5ad(path, backed="r")
+        return {group: getattr(cells, group) for group in GROUPS}
+
+    def _loaded(self, part: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about old encodings, which it reads all the same
+            return self.library.io.read_elem(part)
 
 
-open_file = Cells
+open_file = CellFile

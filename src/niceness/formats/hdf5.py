@@ -1,11 +1,11 @@
-"""HDF5, as ann-benchmarks writes it or otherwise."""
+"""HDF5, as ann-benchmarks or MATLAB writes it, or otherwise."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from niceness.base.errors import import_extra
+from niceness.base.errors import InputError, import_extra
 from niceness.formats.contents import Contents
 
 ANSWERS = ("neighbors", "distances")
@@ -17,11 +17,12 @@ class Hdf5(Contents):
         self.file = h5py.File(path, "r")
         members: list[str] = []
         self.file.visit(members.append)
-        names = [name for name in members if isinstance(self.file[name], h5py.Dataset)]
+        parts = {name: self.file[name] for name in members if not name.startswith("#")}
+        names = [name for name, part in parts.items() if isinstance(part, h5py.Dataset)]
         answers = ANSWERS if "train" in names else ()
-        super().__init__(
-            path, names, [n for n in names if self.file[n].ndim == 2 and n not in answers]
-        )
+        matrices = [n for n in names if _is_matrix(parts[n]) and n not in answers]
+        super().__init__(path, names, matrices)
+        self.texts = [n for n in names if h5py.check_string_dtype(parts[n].dtype) and parts[n].ndim]
         if (distance := self.file.attrs.get("distance")) is not None:
             distance = distance.decode() if isinstance(distance, bytes) else str(distance)
             metric = "cosine" if distance == "angular" else distance
@@ -31,7 +32,18 @@ class Hdf5(Contents):
         return super().find(name.removeprefix("/"))
 
     def read(self, name: str) -> Any:
-        return unread(self.file[name], self.path)
+        dataset = self.file[name]
+        if (kind := dataset.attrs.get("MATLAB_class")) is None:
+            return unread(dataset, self.path)
+        if kind in (b"char", b"cell") or "MATLAB_object_decode" in dataset.attrs:
+            raise InputError(f"{name} of {self.path} is MATLAB text or objects; save it as numbers")
+        values = dataset[()].T  # MATLAB stores a matrix column by column
+        return values if name in self.matrices else values.ravel()
+
+
+def _is_matrix(dataset: Any) -> bool:
+    """To MATLAB, a list of labels has two dimensions too."""
+    return dataset.ndim == 2 and ("MATLAB_class" not in dataset.attrs or min(dataset.shape) > 1)
 
 
 def unread(dataset: Any, path: Path) -> Any:

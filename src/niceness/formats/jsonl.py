@@ -2,15 +2,20 @@
 
 import base64
 import json
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from niceness.base.errors import InputError
+from niceness.base.errors import InputError, listing
+from niceness.data.blocks import spans
 from niceness.data.vectors import as_matrix
 from niceness.formats.contents import Contents
 from niceness.formats.text import open_text
+from niceness.formats.vector_cells import SNIFFED_CELLS, cell_matrix, holds_vectors
+from niceness.formats.vector_text import is_float32
 
 
 class Records(Contents):
@@ -19,28 +24,69 @@ class Records(Contents):
             lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
             self.records = [_record(line, number, path) for number, line in lines]
         names = list(dict.fromkeys(name for record in self.records for name in record))
-        firsts = {
-            n: next((r[n] for r in self.records if r.get(n) is not None), None) for n in names
-        }
-        matrices = [name for name in names if isinstance(firsts[name], np.ndarray)]
-        super().__init__(path, names, matrices or [n for n in names if _is_base64(firsts[n])])
+        self.firsts = {name: self._first_values(name) for name in names}
+        lists = [name for name in names if _is_a(self.firsts[name], np.ndarray)]
+        super().__init__(path, names, lists)
+        self.texts = [name for name in names if _is_a(self.firsts[name], str)]
         self.id_name = self.find("id")
+        self.others = [n for n in names if n not in lists and self._holds_vectors(n)]
+        self.matrices = lists or self.others
 
     def vectors(self, name: str | None, reserved: Any = ()) -> np.ndarray:
+        if name is not None and self.find(name) is None and name.endswith(".values"):
+            name = name.removesuffix(".values")
         if name is not None and (found := self.require(name)) not in self.matrices:
             self.matrices.append(found)
+        if name is None and (passed := set(self.others) - {*self.matrices, *reserved}):
+            self.remarks.append(
+                f"Warning: {listing(sorted(passed))} of {self.path} may hold vectors too; to take "
+                f"one instead, write {self.path}:{min(passed)}."
+            )
         return super().vectors(name, reserved)
 
     def read(self, name: str) -> Any:
         values = [record.get(name) for record in self.records]
         if name not in self.matrices:
             return values
-        rows = np.empty(len(values), object)
-        for row, value in enumerate(values):
-            rows[row] = _decoded(value) if isinstance(value, str) else value
-        if any(isinstance(value, str) for value in values):
+        if _is_a(self.firsts[name], np.ndarray):
+            rows = np.fromiter(values, object, len(values))
+            for row in (row for row, value in enumerate(values) if isinstance(value, str)):
+                rows[row] = _base64_row(values[row])
+            return as_matrix(rows, f"{self.path}:{name}")
+        if _is_a(self.firsts[name], str) and _is_base64(self.firsts[name][0]):
             self.remarks.append(f"{self.path}:{name} is read as little-endian float32 in base64.")
-        return as_matrix(rows, f"{self.path}:{name}")
+            rows = np.fromiter(map(_base64_row, values), object, len(values))
+            return as_matrix(rows, f"{self.path}:{name}")
+        chunks = (pa.array(values[span]) for span in spans(len(values), 4096))
+        return cell_matrix(chunks, len(values), (str(self.path), name), "row {}".format)
+
+    def _first_values(self, name: str) -> list[Any]:
+        values = (record.get(name) for record in self.records)
+        return list(islice((value for value in values if value is not None), SNIFFED_CELLS))
+
+    def _holds_vectors(self, name: str) -> bool:
+        firsts = self.firsts[name]
+        if _is_a(firsts, str) and _is_base64(firsts[0]):
+            return name != self.id_name
+        try:
+            return _is_a(firsts, str | list | dict) and holds_vectors(pa.array(firsts))
+        except (pa.ArrowException, OverflowError):  # values of mixed types are no vectors
+            return False
+
+
+def _is_a(values: list[Any], kind: Any) -> bool:
+    return bool(values) and isinstance(values[0], kind)
+
+
+def _base64_row(text: Any) -> np.ndarray | None:
+    try:
+        return np.frombuffer(base64.b64decode(text, validate=True), "<f4")
+    except (ValueError, TypeError):
+        return None
+
+
+def _is_base64(text: str) -> bool:
+    return (row := _base64_row(text)) is not None and is_float32(row.tobytes())
 
 
 def _record(line: str, number: int, path: Path) -> dict[str, Any]:
@@ -54,7 +100,9 @@ def _record(line: str, number: int, path: Path) -> dict[str, Any]:
 def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in record.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and _is_spark_vector(value):
+            flat[prefix + name] = value
+        elif isinstance(value, dict):
             flat |= _flattened(value, f"{prefix}{name}.")
         elif isinstance(value, list) and any(isinstance(item, int | float) for item in value):
             # An array takes a quarter of a list's memory. One that holds junk is refused later.
@@ -65,19 +113,9 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _decoded(text: str) -> np.ndarray | None:
-    try:
-        return np.frombuffer(base64.b64decode(text, validate=True), "<f4")
-    except ValueError:
-        return None
-
-
-def _is_base64(value: Any) -> bool:
-    """Ids and hashes decode too, but to numbers of absurd size."""
-    vector = _decoded(value) if isinstance(value, str) else None
-    if vector is None or len(vector) < 2:
-        return False
-    return bool(((vector == 0) | ((np.abs(vector) > 1e-20) & (np.abs(vector) < 1e6))).all())
-
-
 open_file = Records
+
+
+def _is_spark_vector(value: dict[str, Any]) -> bool:
+    """Its `values` alone would pass for the vector, and be wrong for a sparse one."""
+    return "values" in value and ("indices" in value or value.get("type") in (0, 1))

@@ -17,7 +17,8 @@ NUMERAL = re.compile(
     r"(?:[eE][-+]?\d+)? ?[%)€]?|(?i:true|false)"
 )
 MISSING = re.compile(r"(?i:|na|n/a|#n/a|nan|null|none|[-+]?inf(?:inity)?|-|\?)")
-VECTOR = re.compile(r"(?s:[\[({]\s*[-+.\d].*[\])}])")
+# A vector in brackets, however it is wrapped, and whether or not it can be read.
+VECTOR = re.compile(r"""(?s:[\w.:]*(?:[\[({]\s*)+['"]?(?:[\w.]+\()?[-+.\d].*[\])}](?:/\d+)?)""")
 LONGEST_CHANCE_RUN = 16
 SEPARATORS = ("\t", ";", "|", ",", " ")
 
@@ -80,7 +81,8 @@ def has_header(rows: list[list[str]], path: Path) -> bool:
     tops = [first[c] for c in numeric]
     numbers = [cell for cell in tops if is_value(cell)]
     if not numbers:
-        return not all(MISSING.fullmatch(cell) for cell in tops)
+        is_index = numeric == [0] and not first[0] and all(first[1:])  # pandas leaves it unnamed
+        return is_index or not all(MISSING.fullmatch(cell) for cell in tops)
     if not all(cell.isdecimal() for cell in numbers):
         return 2 * len(numbers) < len(tops)
 

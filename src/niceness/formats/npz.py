@@ -19,6 +19,7 @@ class Archive(Contents):
             n for n, (shape, _, t) in headers.items() if len(shape) == 2 and t.kind in "biuf"
         ]
         super().__init__(path, list(headers), matrices)
+        self.texts = [name for name, (_, _, kind) in headers.items() if kind.kind in "SU"]
 
     def read(self, name: str) -> np.ndarray:
         with np.load(self.path, allow_pickle=False) as archive:

@@ -1,7 +1,7 @@
 """`FILE` or `FILE:NAME`, as arrays. A new format needs a module and a line in `FORMATS`."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -21,6 +21,7 @@ FORMATS = {
     **dict.fromkeys((".txt", ".vec"), "words"),
     **dict.fromkeys((".fvecs", ".bvecs", ".ivecs", ".fbin", ".u8bin", ".i8bin"), "binary"),
     **dict.fromkeys((".hdf5", ".h5"), "hdf5"),
+    ".mat": "matlab",
     ".h5ad": "h5ad",
     ".safetensors": "safetensors",
 }
@@ -55,6 +56,10 @@ class Source:
         with self._reading():
             return self.contents.column(name, n_rows)
 
+    def labels(self, name: str | None, n_rows: int, unlabelled: Sequence[str] | None) -> Any:
+        with self._reading():
+            return self.contents.labels(name, n_rows, unlabelled)
+
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
@@ -83,4 +88,6 @@ def _split(text: str) -> tuple[Path, str | None]:
     for path, name in readings:
         if os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it allows overlong names
             return path, name
-    raise InputError(f"there is no file {readings[-1][0]}; check the path")
+    # A drive's letter has a colon too, so the file is taken to end at a known ending.
+    known = [path for path, _ in readings if path.suffix.lower() in FORMATS]
+    raise InputError(f"there is no file {(known or readings[0])[0]}; check the path")

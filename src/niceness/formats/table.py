@@ -1,7 +1,8 @@
 """What tables share: the vector is one list column, or else all the number columns."""
 
+import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,13 +10,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from niceness.base.errors import InputError, listing
 from niceness.base.threads import thread_count
-from niceness.data.arrow import is_list, is_number, list_matrix, number_type, numbers_of
+from niceness.data.arrow import is_number, is_text, number_type, numbers_of
 from niceness.data.blocks import spans
 from niceness.data.memory import allocate
 from niceness.formats.contents import Contents
+from niceness.formats.vector_cells import (
+    cell_matrix,
+    holds_vectors,
+    is_plain_list,
+    may_hold_vectors,
+)
 
 # What pandas calls an index that has no name, in Parquet and after a round trip through CSV.
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
@@ -28,9 +36,9 @@ class Table(Contents):
     band_columns: int | None = None  # how many number columns to read at a time
 
     def __init__(self, path: Path, schema: pa.Schema, n_rows: int) -> None:
-        lists = [f.name for f in schema if is_list(f.type) and _holds_numbers(f.type)]
-        super().__init__(path, schema.names, lists)
+        super().__init__(path, schema.names, [f.name for f in schema if is_plain_list(f.type)])
         self.schema, self.n_rows = schema, n_rows
+        self.texts = [field.name for field in schema if is_text(field.type)]
         recorded = (schema.pandas_metadata or {}).get("index_columns", [])
         self.indexes = [name for name in self.names if name.strip().lower() == "id"]
         self.indexes += [n for n in self.names if n in recorded or UNNAMED_INDEX.fullmatch(n)]
@@ -42,15 +50,34 @@ class Table(Contents):
     def read(self, name: str) -> Any:
         chunks: Iterator[pa.Array] = (batch.column(0) for batch in self.pieces([name]))
         if name in self.matrices:
-            return list_matrix(chunks, self.n_rows, f"{self.path}:{name}", from_disk=True)
+            return cell_matrix(chunks, self.n_rows, (str(self.path), name), self.place_of)
         return pa.chunked_array(chunks, self.schema.field(name).type)
+
+    def labels(self, name: str | None, n_rows: int, unlabelled: Sequence[str] | None) -> Any:
+        values = self.column(name, n_rows)
+        described = json.loads((self.schema.metadata or {}).get(b"huggingface", "{}"))
+        feature = described.get("info", {}).get("features", {}).get(self.column_name(name))
+        is_class = isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+        if unlabelled is None and is_class and pa.types.is_signed_integer(values.type):
+            return pc.if_else(pc.equal(values, -1), pa.scalar(None, values.type), values)
+        return values
+
+    def place_of(self, row: int) -> str:
+        return f"row {row}"
+
+    def not_finite(self, name: str, row: int) -> InputError:
+        return InputError(
+            f"{self.path} has no finite number in row {row}, column {name!r}; "
+            "fix or remove that row"
+        )
 
     def vectors(self, name: str | None, reserved: Collection[str] = ()) -> Any:
         """`name` may also list number columns, as in `x,y` or `pc*`."""
         free = [known for known in self.names if known not in reserved]
+        self._admit_vector_cells(free if name is None else [self.find(name)])
         if name is not None and self.find(name) not in self.matrices:
             used = [found for part in self._split(name) for found in self._matching(part, free)]
-        elif self.matrices:
+        elif name is not None or set(self.matrices) & set(free):
             matrix = super().vectors(name, reserved)
             if name is None and len(self.names) > 1:
                 taken = next(m for m in self.matrices if m not in reserved)
@@ -61,9 +88,31 @@ class Table(Contents):
             used = [n for n in free if n in numbers and n not in self.indexes]
         if not used or not self.n_rows:
             raise InputError(f"{self.path} has no numbers; its columns are {listing(self.names)}")
-        matrix = self._stacked(used)
+        matrix, self.columns = self._stacked(used), used
         self._remark_on(matrix, used, [] if name else sorted(set(free) - set(used), key=free.index))
         return matrix
+
+    def _admit_vector_cells(self, names: Sequence[str | None]) -> None:
+        """A plain list column comes first, as it cannot be mistaken."""
+        lists = [name for name in self.matrices if name in names]
+        found = [
+            field.name
+            for field in self.schema
+            if field.name in names and field.name not in self.matrices + self.indexes
+            if may_hold_vectors(field.type) and self._starts_with_vectors(field.name)
+        ]
+        if lists and found:
+            self.remarks.append(
+                f"Warning: {listing(found)} of {self.path} may hold vectors too; to take one "
+                f"instead, write {self.path}:{found[0]}."
+            )
+        else:
+            self.matrices += found
+
+    def _starts_with_vectors(self, name: str) -> bool:
+        chunks = (batch.column(0) for batch in self.pieces([name]))
+        filled = next((chunk for chunk in chunks if chunk.null_count < len(chunk)), None)
+        return filled is not None and holds_vectors(filled)
 
     def _split(self, name: str) -> list[str]:
         return [name] if self.find(name) else name.split(",")
@@ -86,11 +135,7 @@ class Table(Contents):
                 lines = [numbers_of(column) for column in batch.columns]
                 for name, line in zip(used[columns], lines, strict=True):
                     if not (is_finite := np.isfinite(line)).all():
-                        raise InputError(
-                            f"{self.path} has no finite number in row "
-                            f"{start + is_finite.argmin()}, "
-                            f"column {name!r}; fix or remove that row"
-                        )
+                        raise self.not_finite(name, start + int(is_finite.argmin()))
                 for rows in spans(len(batch), 8192):  # few enough to turn within the cache
                     matrix[start:][rows, columns] = np.array([line[rows] for line in lines]).T
                 start += len(batch)
@@ -122,10 +167,6 @@ class LoadedTable(Table):
 
     def pieces(self, names: list[str]) -> Iterable[pa.RecordBatch]:
         return self.table.select(names).to_batches(4096)
-
-
-def _holds_numbers(kind: pa.DataType) -> bool:
-    return is_number(getattr(kind, "storage_type", kind).value_type)
 
 
 def _looks_like_row_numbers(column: np.ndarray, n_rows: int) -> bool:

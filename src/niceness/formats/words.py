@@ -25,7 +25,9 @@ def open_file(path: Path) -> Contents:
         counts = [_trailing_numbers(text) for text in texts]
         width = max(counts, key=counts.count, default=0)
         promise = re.fullmatch(r"(\d+) +(\d+)", texts[0]) if len(texts) > 1 else None
-        if promise and int(promise[2]) == width and len(texts[1].split()) > 2:
+        # A token may itself be a number.
+        if promise and width - int(promise[2]) in (0, 1) and _has_fields(texts[1:], promise[2]):
+            width = int(promise[2])
             head.pop(0)
         else:
             promise = None
@@ -43,6 +45,11 @@ def open_file(path: Path) -> Contents:
     contents = LoadedTable(path, pa.table({"token": tokens, "vector": column}))
     contents.id_name = "token"
     return contents
+
+
+def _has_fields(texts: list[str], width: str) -> bool:
+    """Whether most lines have a token besides, which a table under that first line would not."""
+    return 2 * sum(len(text.split()) > max(2, int(width)) for text in texts) >= len(texts)
 
 
 def _trailing_numbers(line: str) -> int:

@@ -74,8 +74,11 @@ SCORES = {
     "nn_error": _low("share of rows whose nearest row has another label", per_space=True),
     "knn_error": _low("share of rows that a vote of their k nearest mislabels", per_space=True),
     "neighborhood_hit": _high("share of the k nearest with the row's label", per_space=True),
-    "bayes_error_low": _low("Cover and Hart's floor under any classifier's error", per_space=True),
-    "bayes_error_high": _low("their ceiling on the best classifier's error", per_space=True),
+    "bayes_error_low": _low(
+        "a guide, from Cover and Hart, to the best classifier's error; a good one can beat it",
+        per_space=True,
+    ),
+    "bayes_error_high": _low("the upper end of that guide", per_space=True),
     "n2": _low(
         "own class' nearness against the others'",
         per_space=True,

@@ -27,6 +27,10 @@ class Estimator:
     def __init__(self, n_rows: int) -> None:
         self.n_rows, self.queries = n_rows, np.arange(n_rows)
 
+    def among(self, rows: np.ndarray) -> "Estimator":
+        """For the same queries, in the data that is left when only these ascending rows are."""
+        return Estimator(len(rows))
+
     def mean(self, values: np.ndarray, least: float = 0) -> Estimate:
         """Of values between `least` and 1."""
         return exactly(values.mean())
@@ -52,10 +56,16 @@ class Anchors(Estimator):
 
     is_sampled = True
 
-    def __init__(self, n_rows: int, count: int, confidence_level: float, seed: int) -> None:
-        drawn = np.random.default_rng(seed).choice(n_rows, count, replace=False)
+    def __init__(self, n_rows: int, drawn: np.ndarray, confidence_level: float, seed: int) -> None:
         self.n_rows, self.queries, self.seed = n_rows, np.sort(drawn), seed
         self.as_drawn, self.delta = np.searchsorted(self.queries, drawn), 1 - confidence_level
+
+    def among(self, rows: np.ndarray) -> Estimator:
+        drawn = self.queries[self.as_drawn]
+        kept = np.searchsorted(rows, drawn[np.isin(drawn, rows)])
+        if len(kept) == len(rows):
+            return Estimator(len(rows))
+        return Anchors(len(rows), kept, 1 - self.delta, self.seed)
 
     def mean(self, values: np.ndarray, least: float = 0) -> Estimate:
         limits = self._limits((values[:, None] - least) / (1 - least), self.delta)

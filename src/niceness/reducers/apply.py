@@ -1,6 +1,7 @@
 """Whatever a user gives as a reduction (spec, transformer or array), as reduced vectors."""
 
 import copy
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +24,11 @@ from niceness.data.vectors import (
     check_any_vectors,
     check_same_rows,
     check_vectors,
+    main_matrix,
     stored_bytes,
 )
 from niceness.reducers.base import Reducer, most_to_fit
-from niceness.reducers.recoding import stored_by
+from niceness.reducers.recoding import Recoding, stored_by
 
 # Outputs of identical rows that agree to this many roundings are made identical.
 TWIN_ROUNDINGS = 1000
@@ -37,6 +39,7 @@ class Reduced:
     vectors: Any  # dense or sparse
     bytes_per_vector: int
     transformer: Any = None  # fitted
+    codec_spec: str = ""
 
     @property
     def memory(self) -> int:
@@ -50,7 +53,7 @@ def is_transformer(reduction: Any) -> bool:
 
 
 def given_vectors(source: Any, name: str, n_rows: int) -> Reduced:
-    vectors = check_any_vectors(source, name)
+    vectors = check_any_vectors(source := main_matrix(source), name)
     check_same_rows(vectors.shape[0], name, n_rows, "original")
     return Reduced(vectors, stored_bytes(source, vectors.shape[1]))
 
@@ -69,7 +72,10 @@ def transformed(
     transformer = clone(transformer, safe=False) if must_fit else transformer
     try:
         if all(isinstance(step, Reducer) for step in steps):
-            output = (transformer.fit_transform if must_fit else transformer.transform)(vectors)
+            with warnings.catch_warnings():
+                # The caller has already put the columns in order.
+                warnings.filterwarnings("ignore", "X does not have valid feature names")
+                output = (transformer.fit_transform if must_fit else transformer.transform)(vectors)
         else:
             output = _foreign_output(transformer, must_fit, vectors, labels, frame)
     except InputError:
@@ -78,7 +84,8 @@ def transformed(
         raise InputError(f"{name} failed on the original: {first_line(error)}") from error
     reduced = given_vectors(output, f"the output of {name}", vectors.shape[0])
     size = getattr(steps_of(transformer)[-1], "bytes_per_vector_", reduced.bytes_per_vector)
-    return Reduced(_with_twins_joined(vectors, reduced.vectors), size, transformer)
+    specs = "+".join(step.spec for step in steps if isinstance(step, Recoding))
+    return Reduced(_with_twins_joined(vectors, reduced.vectors), size, transformer, specs)
 
 
 def _foreign_output(
@@ -89,6 +96,10 @@ def _foreign_output(
     estimators = [step for step in steps_of(transformer) if isinstance(step, BaseEstimator)]
     needs_labels = any(get_tags(step).target_tags.required for step in estimators)
     targets = [labels.codes] if labels and needs_labels else []
+    if must_fit and labels and needs_labels and labels.n_missing:
+        known = vectors[labels.rows] if frame is None else frame.iloc[labels.rows]
+        transformer.fit(known, labels.codes[labels.rows])
+        must_fit = False
     if frame is None and not is_sparse(vectors) and hasattr(transformer, "transform"):
         rows = bounded_sample(np.arange(len(vectors)), most_to_fit(vectors), seed=0)
         if len(rows) < len(vectors):
@@ -161,4 +172,4 @@ def codec_of(reduction: Any) -> Codec | None:
 
 def encoded(codec: Codec, vectors: Any) -> Reduced:
     stored = check_vectors(stored_by(codec, vectors), f"what {codec.spec} stores")
-    return Reduced(_with_twins_joined(vectors, stored), codec.bytes_per_vector)
+    return Reduced(_with_twins_joined(vectors, stored), codec.bytes_per_vector, None, codec.spec)

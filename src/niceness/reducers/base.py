@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from niceness.base.threads import using_threads
+from niceness.base.work import working
 from niceness.data.blocks import bounded_sample, map_blocks
 from niceness.data.sparse import is_sparse
 from niceness.data.tensors import without_tensors
@@ -30,7 +30,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         vectors = self._validated(X, reset=True)
-        with using_threads(self.n_jobs):
+        with working(self.n_jobs, shows_progress=False):
             self._n_features_out = self._learn(vectors)
         return self
 
@@ -39,7 +39,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         vectors = self._validated(X, reset=False)
         self._inspect(vectors)
         kind = np.result_type(vectors.dtype, np.float32)
-        with using_threads(self.n_jobs):
+        with working(self.n_jobs, shows_progress=False):
             return map_blocks(lambda block: self._reduce(block).astype(kind), vectors)
 
     @property

@@ -77,7 +77,8 @@ def _worst_rows(audit: Audit) -> Listing:
 
 
 def _conflicts(audit: Audit) -> Listing:
-    order = np.argsort(-audit.rows["label_conflict"], kind="stable")
+    conflicts = audit.rows["label_conflict"]
+    order = np.argsort(-conflicts, kind="stable")[: np.isfinite(conflicts).sum()]
     return Listing(
         "The most conflicting rows",
         "In the original, these lie among rows of another label. Check their labels first.",

@@ -9,6 +9,7 @@ import numpy as np
 from niceness.auditing.result import Audit
 from niceness.base.arguments import one_of
 from niceness.base.output import PathLike, replacing
+from niceness.formats.layout import NUMBER
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -38,6 +39,10 @@ def write_rows(audits: Sequence[Audit], path: PathLike) -> None:
 
 def _cells(values: np.ndarray) -> list[object]:
     if values.dtype.kind != "U":
-        return values.tolist()
+        return [None if value != value else value for value in values.tolist()]
     # A leading apostrophe stops a spreadsheet from running the text as a formula.
-    return [f"'{t}" if t.lstrip(" ").startswith(FORMULA_STARTS) else t for t in values.tolist()]
+    return [f"'{text}" if _is_formula(text) else text for text in values.tolist()]
+
+
+def _is_formula(text: str) -> bool:
+    return text.lstrip(" ").startswith(FORMULA_STARTS) and not NUMBER.fullmatch(text.strip(" "))

@@ -1,6 +1,7 @@
 """Codes as a `.npy` file, followed by a line of JSON that NumPy ignores."""
 
 import json
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +26,13 @@ def write_codes(codec: Codec, vectors: np.ndarray, path: PathLike) -> None:
     trailer = {"format": FORMAT, "kind": "codes", "spec": codec.spec, "plan": codec.fingerprint}
     with replacing(path) as draft, draft.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
+        checksum = 0
         for span in spans(len(vectors), max(1, BYTES_PER_WRITE // codec.width)):
             announce("Encoding", span.start / len(vectors))
             with muted():
-                file.write(codec.encode(vectors[span]).data)
-        file.write(json.dumps(trailer).encode() + b"\n")
+                file.write(block := codec.encode(vectors[span]).data)
+            checksum = zlib.crc32(block, checksum)
+        file.write(json.dumps(trailer | {"crc32": checksum}).encode() + b"\n")
 
 
 def read_codes(path: PathLike, codec: Codec | None = None) -> np.ndarray:
@@ -39,6 +42,9 @@ def read_codes(path: PathLike, codec: Codec | None = None) -> np.ndarray:
         file.seek(codes.offset + codes.nbytes)
         trailer = json.loads(file.read(2**16))
         check_format(trailer["format"], FORMAT, path)
+        is_plain = codes.dtype == np.uint8 and codes.ndim == 2 and codes.flags.c_contiguous
+        if not is_plain or ("crc32" in trailer and trailer["crc32"] != zlib.crc32(codes.data)):
+            raise ValueError("its codes do not match their checksum")
         if codec and trailer["plan"] != codec.fingerprint:
             raise InputError(
                 f"{path} was encoded by another plan ({trailer['spec']}); use that one, or encode "

@@ -1,6 +1,5 @@
 """What `shrink` found, and its use."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,20 +7,23 @@ import numpy as np
 
 from niceness.base.arguments import number_between, whole_number
 from niceness.base.display import Reported
-from niceness.base.errors import InputError
-from niceness.base.output import PathLike
-from niceness.base.threads import using_threads
+from niceness.base.errors import InputError, warn
+from niceness.base.output import PathLike, check_destination
 from niceness.base.values import Frozen
+from niceness.base.work import working
 from niceness.certifying.certificate import Certificate, certificate_of
 from niceness.certifying.grader import grade
+from niceness.certifying.inputs import Asked, check_workload
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.truth import Truth
-from niceness.certifying.workload import check_workload
 from niceness.codecs.base import Checked, Codec
+from niceness.data.memory import files_behind
+from niceness.data.names import column_names, in_column_order
 from niceness.data.vectors import as_matrix, check_same_rows
 from niceness.engine.metrics import check_row_count
 from niceness.engine.search import check_searchable, rescored
 from niceness.shrinking import codes_file
+from niceness.shrinking.drift import refuse_other_rows, warn_of_drift
 from niceness.shrinking.frontier import Candidate
 from niceness.shrinking.plan_file import read_plan_parts, save_plan
 from niceness.shrinking.searcher import CodecSearcher
@@ -33,7 +35,8 @@ class Plan(Frozen, Reported):
 
     `spec` names the codec, of the `family` "native", "faiss" or "portable". It takes vectors of
     `dimensions` columns under `metric`, and needs `bytes_per_vector` for each and `model_bytes`
-    once. `frontier` has a `Candidate` for every codec that was tried.
+    once. `frontier` has a `Candidate` for every codec that was tried. `columns` are the names
+    that it was fitted on, if any: a table with the same names is put in that order.
     """
 
     spec: str
@@ -45,16 +48,21 @@ class Plan(Frozen, Reported):
     certificate: Certificate
     frontier: tuple[Candidate, ...]
     _codec: Codec
+    columns: tuple[str, ...] | None = None
+    _usual_error: float | None = None
 
     def encode(self, vectors: Any, *, n_jobs: int | None = None) -> np.ndarray:
         """uint8 codes of shape `(n, bytes_per_vector)`."""
-        with using_threads(n_jobs):
-            return self._codec.encode(self._vectors(vectors, "vectors"))
+        with working(n_jobs, shows_progress=False):
+            return self._codec.encode(self._to_encode(vectors))
 
     def decode(self, codes: Any, *, n_jobs: int | None = None) -> np.ndarray:
-        """float32 vectors of the original width; under cosine, of length 1."""
+        """float32 vectors of the original width; under cosine, of length 1.
+
+        After a PCA, Faiss decodes only the part of the mean that lies along the axes it kept.
+        """
         codes = self._codes(codes)
-        with using_threads(n_jobs):
+        with working(n_jobs, shows_progress=False):
             return self._codec.decode(codes, np.empty((len(codes), self.dimensions), np.float32))
 
     def search(
@@ -79,16 +87,20 @@ class Plan(Frozen, Reported):
             raise InputError(f"k={k} exceeds the {len(codes):,} codes; lower it")
         if vectors is None:
             if rescore and k < rescore:
-                warnings.warn(
+                warn(
                     f"this plan was certified with its best {rescore} rescored; pass vectors= to "
-                    "get that recall",
-                    stacklevel=2,
+                    "get that recall"
                 )
-            with using_threads(n_jobs):
+            with working(n_jobs, shows_progress=False):
                 return self._codec.search(codes, queries, k)
-        originals = Checked(as_matrix(vectors, "vectors"), self.metric, self.dimensions)
+        originals = Checked(
+            as_matrix(in_column_order(vectors, "vectors", self.columns), "vectors"),
+            self.metric,
+            self.dimensions,
+        )
         check_same_rows(originals.shape[0], "vectors", len(codes), "codes")
-        with using_threads(n_jobs):
+        with working(n_jobs, shows_progress=False):
+            refuse_other_rows(self._codec, originals, codes)
             found = self._codec.search(codes, queries, min(len(codes), max(k, rescore or k)))
             return rescored(originals, queries, self.metric, found, k)
 
@@ -99,19 +111,26 @@ class Plan(Frozen, Reported):
         *,
         labels: Any = None,
         query_labels: Any = None,
+        unlabelled: Any = None,
+        align: bool | None = None,
         confidence_level: float | None = None,
         n_jobs: int | None = None,
     ) -> Certificate:
         """This codec's own limits on another database, from queries that `shrink` never saw."""
-        old, vectors = self.certificate, self._vectors(vectors, "vectors")
+        old, rows = self.certificate, self._vectors(vectors, "vectors")
         level = old.confidence_level if confidence_level is None else confidence_level
         delta = 1 - number_between(level, "confidence_level", 0, 1)
-        workload = check_workload(vectors, queries, labels, query_labels, self.metric, seed=0)
+        asked = Asked(vectors, queries, labels, query_labels, unlabelled, align)
+        workload = check_workload(
+            asked, rows, self.metric, 0, self.columns or column_names(vectors)
+        )
         truth = Truth(workload, old.k)
-        with using_threads(n_jobs):
+        with working(n_jobs, shows_progress=False):
             outcomes = grade(CodecSearcher(self._codec, workload.database, old.rescore), truth)
-        limits = {n: TARGETS[n].limit(v, old.k, delta / len(outcomes)) for n, v in outcomes.items()}
-        return certificate_of(truth, outcomes, limits, level, old.rescore)
+            limits = {
+                n: TARGETS[n].limit(v, old.k, delta / len(outcomes)) for n, v in outcomes.items()
+            }
+            return certificate_of(truth, outcomes, limits, level, old.rescore)
 
     def stored_values(self, codes: Any) -> np.ndarray:
         """A portable plan's codes as a store takes them: float32, float16, int8 or packed bits."""
@@ -122,13 +141,18 @@ class Plan(Frozen, Reported):
         return self._of("portable").transform(self._vectors(queries, "queries")).astype(np.float32)
 
     def to_faiss(self, codes: Any = None) -> Any:
-        """A Faiss plan's trained index, empty or holding `codes`. It takes the original vectors."""
+        """A Faiss plan's trained index, empty or holding `codes`. It takes the original vectors.
+
+        Under cosine its scores are squared distances between unit vectors, least first; the cosine
+        is about `1 - score / 2`.
+        """
         return self._of("faiss").filled(None if codes is None else self._codes(codes))
 
     def encode_file(self, vectors: Any, path: PathLike, *, n_jobs: int | None = None) -> None:
         """Write the codes to a `.npy` file, without holding them in memory."""
-        with using_threads(n_jobs):
-            codes_file.write_codes(self._codec, self._vectors(vectors, "vectors"), path)
+        check_destination(path, inputs=files_behind(vectors))
+        with working(n_jobs, shows_progress=False):
+            codes_file.write_codes(self._codec, self._to_encode(vectors), path)
 
     def load_codes(self, path: PathLike) -> np.ndarray:
         """Map a file of codes into memory, and refuse it if another plan wrote it."""
@@ -139,7 +163,12 @@ class Plan(Frozen, Reported):
         save_plan(self, path)
 
     def _vectors(self, source: Any, name: str) -> np.ndarray:
+        source = in_column_order(source, name, self.columns)
         return check_searchable(source, name, self.metric, self.dimensions)
+
+    def _to_encode(self, source: Any) -> np.ndarray:
+        warn_of_drift(self._codec, vectors := self._vectors(source, "vectors"), self._usual_error)
+        return vectors
 
     def _codes(self, source: Any) -> np.ndarray:
         check_row_count(len(codes := as_matrix(source, "codes")), "codes")
@@ -156,9 +185,17 @@ class Plan(Frozen, Reported):
         return self._codec
 
 
-def plan_of(codec: Codec, certificate: Certificate, frontier: tuple[Candidate, ...]) -> Plan:
+def plan_of(
+    codec: Codec,
+    certificate: Certificate,
+    frontier: tuple[Candidate, ...],
+    columns: tuple[str, ...] | None,
+    usual: float | None,
+) -> Plan:
     sizes = (codec.width, codec.bytes_per_vector, codec.model_bytes)
-    return Plan(codec.spec, codec.family, codec.metric, *sizes, certificate, frontier, codec)
+    return Plan(
+        codec.spec, codec.family, codec.metric, *sizes, certificate, frontier, codec, columns, usual
+    )
 
 
 def read_plan(path: PathLike) -> Plan:

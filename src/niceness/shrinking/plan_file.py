@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from niceness.base.checksums import verify_checksum, with_checksum
 from niceness.base.output import PathLike, replacing
 from niceness.base.strict_json import attributes, dumps, entries
 from niceness.base.versions import check_format
-from niceness.certifying.certificate import Certificate
 from niceness.certifying.saved import read_certificate, write_certificate
-from niceness.codecs.base import Codec, fingerprint
+from niceness.codecs.base import fingerprint
 from niceness.codecs.families import restore_codec
 from niceness.shrinking.frontier import Candidate
 
@@ -26,14 +26,18 @@ _CANDIDATE_KEYS = (
 
 def plan_json(plan: Any) -> str:
     return dumps(
-        {
-            "format": FORMAT,
-            "kind": "plan",
-            **attributes(plan, _PLAN_KEYS),
-            "certificate": write_certificate(plan.certificate),
-            "frontier": [attributes(candidate, _CANDIDATE_KEYS) for candidate in plan.frontier],
-            "fingerprint": plan._codec.fingerprint,
-        }
+        with_checksum(
+            {
+                "format": FORMAT,
+                "kind": "plan",
+                **attributes(plan, _PLAN_KEYS),
+                "certificate": write_certificate(plan.certificate),
+                "frontier": [attributes(candidate, _CANDIDATE_KEYS) for candidate in plan.frontier],
+                "fingerprint": plan._codec.fingerprint,
+                "columns": plan.columns,
+                "usual_error": plan._usual_error,
+            }
+        )
     )
 
 
@@ -44,14 +48,18 @@ def save_plan(plan: Any, path: PathLike) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def read_plan_parts(path: PathLike) -> tuple[Codec, Certificate, tuple[Candidate, ...]]:
+def read_plan_parts(path: PathLike) -> tuple[Any, ...]:
+    """The arguments of `plan_of`."""
     with np.load(path, allow_pickle=False) as archive:
         document = json.loads(archive[DOCUMENT].tobytes())
         check_format(document["format"], FORMAT, path)
+        verify_checksum(document)
         arrays = {name: archive[name] for name in archive if name != DOCUMENT}
     parts = (document["spec"], document["metric"], document["dimensions"], arrays)
     # Kernels trust these arrays' shapes, so nothing may touch them before this.
     if fingerprint(*parts) != document["fingerprint"]:
         raise ValueError("its codec does not match its fingerprint")
     frontier = tuple(Candidate(**entries(c, _CANDIDATE_KEYS)) for c in document["frontier"])
-    return restore_codec(*parts), read_certificate(document["certificate"]), frontier
+    certificate, columns = read_certificate(document["certificate"]), document.get("columns")
+    usual_error = document.get("usual_error")
+    return restore_codec(*parts), certificate, frontier, columns and tuple(columns), usual_error

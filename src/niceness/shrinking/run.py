@@ -1,28 +1,29 @@
 """`shrink`."""
 
-import warnings
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from niceness.base.arguments import number_between, one_of, seed_from, whole_number
 from niceness.base.duration import LONG_SECONDS, pair_seconds, spoken
-from niceness.base.errors import InputError
+from niceness.base.errors import InputError, warn
 from niceness.base.progress import announce
-from niceness.base.progress_bar import showing_progress
-from niceness.base.threads import using_threads
+from niceness.base.work import working
 from niceness.certifying.certificate import certificate_of
-from niceness.certifying.goal import Goal, check_goal
-from niceness.certifying.pilot import held_out_mask, split_queries
+from niceness.certifying.goal import check_goal
+from niceness.certifying.inputs import Asked, check_workload
+from niceness.certifying.pilot import held_out, split_queries
 from niceness.certifying.truth import Truth
-from niceness.certifying.workload import Workload, check_workload
+from niceness.certifying.workload import Workload
 from niceness.codecs.families import lines_of
 from niceness.codecs.training import Training
+from niceness.data.names import column_names
 from niceness.engine.executor import Threads
 from niceness.engine.metrics import PRODUCT_METRICS, check_metric
 from niceness.engine.search import check_searchable, nearest_rows
 from niceness.shrinking.choosing import Chooser
+from niceness.shrinking.drift import usual_error
 from niceness.shrinking.frontier import TargetNotMet, shortfall
 from niceness.shrinking.plan import Plan, plan_of
 
@@ -43,6 +44,8 @@ def shrink(
     queries: Any = None,
     labels: Any = None,
     query_labels: Any = None,
+    unlabelled: Any = None,
+    align: bool | None = None,
     accuracy_loss: float | None = None,
     rescore: int | None = None,
     codecs: Any = "all",
@@ -66,6 +69,8 @@ def shrink(
         random rows are held out of the database and of all fitting.
     labels, query_labels : array-like, optional
         The classes of `vectors`, and of `queries` when those are separate vectors.
+    unlabelled, align : optional
+        As in `audit`. A row with no label casts no vote, and a query with none is left out.
     accuracy_loss : float, optional
         The most by which k-NN accuracy may fall below the full vectors'; 0.01 is one point.
     rescore : int, optional
@@ -101,8 +106,11 @@ def shrink(
     rescore = None if rescore is None else whole_number(rescore, "rescore", least=k)
     if (rescore or k) > MOST_RESULTS:
         raise InputError(f"k and rescore may be {MOST_RESULTS:,} at most")
-    with using_threads(n_jobs), showing_progress():
-        workload = _workload(vectors, queries, labels, query_labels, metric, goal, seed)
+    with working(n_jobs):
+        asked = Asked(vectors, queries, labels, query_labels, unlabelled, align)
+        rows, columns = check_searchable(vectors, "vectors", metric), column_names(vectors)
+        hold_out = partial(held_out, goal=goal, seed=seed)
+        workload = check_workload(asked, rows, metric, seed, columns, hold_out)
         pilot, others = split_queries(workload, goal)
         final = Truth(others, goal.k)
         _warn_if_long(workload)
@@ -116,20 +124,9 @@ def shrink(
         if best is None:
             raise TargetNotMet(shortfall(goal, frontier[-1]), frontier[-1], frontier)
         certificate = certificate_of(final, best.outcomes, goal.limits, level, rescore)
-    for note in certificate.notes:
-        warnings.warn(note, stacklevel=2)
-    return plan_of(best.searcher.codec, certificate, frontier)
-
-
-def _workload(
-    source: Any, queries: Any, labels: Any, query_labels: Any, metric: str, goal: Goal, seed: int
-) -> Workload:
-    vectors = check_searchable(source, "vectors", metric)
-    if queries is not None:
-        return check_workload(vectors, queries, labels, query_labels, metric, seed)
-    mask = held_out_mask(len(vectors), goal, seed)
-    workload = check_workload(vectors, mask, labels, query_labels, metric, seed)
-    return replace(workload, covers="the database's own rows")
+        codec = best.searcher.codec
+        usual = usual_error(codec, workload.database, pilot.queries)
+    return plan_of(codec, certificate, frontier, columns, usual)
 
 
 def _near(pilot: Workload, n_results: int) -> Workload:
@@ -143,8 +140,7 @@ def _warn_if_long(workload: Workload) -> None:
     n_rows, width = workload.database.shape
     pairs = SEARCHES_PER_SHRINK * n_rows * len(workload.queries)
     if (seconds := pairs * pair_seconds(width) / Threads().workers) > LONG_SECONDS:
-        warnings.warn(
+        warn(
             f"certifying against {n_rows:,} rows will take about {spoken(seconds)}; "
-            "fewer queries would be quicker, and give somewhat larger codes",
-            stacklevel=3,
+            "fewer queries would be quicker, and give somewhat larger codes"
         )

@@ -11,7 +11,8 @@ def _losses(found: np.ndarray, truth: Truth) -> np.ndarray:
     labels, own = truth.workload.labels, truth.workload.query_labels
     assert labels is not None and own is not None
     before, after = (
-        count_votes(labels[rows], 1.0 * (rows >= 0), own)[0] for rows in (truth.rows, found)
+        count_votes(labels[rows].clip(min=0), 1.0 * (np.minimum(rows, labels[rows]) >= 0), own)[0]
+        for rows in (truth.rows, found)
     )
     return before - after
 

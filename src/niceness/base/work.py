@@ -1,0 +1,20 @@
+"""What surrounds the work of every public call."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any
+
+from niceness.base.errors import OutOfMemory, out_of_memory
+from niceness.base.progress_bar import showing_progress
+from niceness.base.threads import using_threads
+
+
+@contextmanager
+def working(n_jobs: Any, shows_progress: bool = True) -> Iterator[None]:
+    try:
+        with using_threads(n_jobs), showing_progress() if shows_progress else nullcontext():
+            yield
+    except OutOfMemory:
+        raise
+    except MemoryError as error:
+        raise out_of_memory(error) from error

@@ -1,0 +1,76 @@
+"""One value per row, such as labels or ids, from whatever holds them. No digit is lost."""
+
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from niceness.base.errors import InputError
+from niceness.data.tensors import without_tensors
+from niceness.data.vectors import check_same_rows
+
+
+def check_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
+    """An array of numbers or of text, with none missing."""
+    values, is_given = given_values(source, n_rows, name, of)
+    if not is_given.all():
+        raise InputError(f"{name} has no value in row {is_given.argmin()}; fill or remove that row")
+    return values
+
+
+def given_values(source: Any, n_rows: int, name: str, of: str) -> tuple[np.ndarray, np.ndarray]:
+    """The values that are not missing, and which rows have those."""
+    values = _as_array(source)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        remedy = "argmax, if it is one-hot" if values.ndim else "only an AnnData lends its keys"
+        raise InputError(f"{name} has shape {values.shape}; pass one value per row ({remedy})")
+    check_same_rows(len(values), name, n_rows, of)
+    if values.dtype.kind in "biu":
+        return values, np.ones(n_rows, bool)
+    items = [_decoded(v) if isinstance(v, bytes) else v for v in values.tolist()]
+    for row, item in enumerate(items):
+        if isinstance(item, list | np.ndarray):
+            raise InputError(f"{name} has several values in row {row}; pass one per row")
+    is_given = np.array([not _is_missing(item) for item in items], bool)
+    return _typed(list(compress(items, is_given))), is_given
+
+
+def _as_array(source: Any) -> np.ndarray:
+    source = without_tensors(source)
+    # NumPy's view of these hides a dictionary's nulls, and rounds integers that have any.
+    is_nullable = not isinstance(getattr(source, "dtype", None), np.dtype)
+    for method in ("to_pylist", "to_list") * (is_nullable and not hasattr(source, "columns")):
+        source = getattr(source, method)() if hasattr(source, method) else source
+    source = source.tolist() if np.ma.is_masked(source) else source
+    return np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
+
+
+def _typed(items: list[Any]) -> np.ndarray:
+    if all(isinstance(item, int | float | np.number | np.bool_) for item in items):
+        numbers = np.array(items)
+        # NumPy rounds a mixture of small and very large integers to floats.
+        whole = [int(item) for item in items if isinstance(item, int | np.integer)]
+        is_rounded = numbers.dtype.kind == "f" and max(map(abs, whole), default=0) > 2**53
+        if is_rounded and len(whole) == len(items) and min(whole) >= 0:
+            return np.array(whole, np.uint64)
+        if numbers.dtype.kind in "biuf" and not is_rounded:
+            return numbers
+    return np.array([str(item) for item in items])
+
+
+def _decoded(raw: bytes) -> str:
+    """Bytes that are no text, such as a UUID's, must not collapse into one."""
+    try:
+        return raw.decode() if b"\0" not in raw else raw.hex()
+    except UnicodeDecodeError:
+        return raw.hex()
+
+
+def _is_missing(item: object) -> bool:
+    if isinstance(item, float | np.floating):
+        return not np.isfinite(item)
+    if isinstance(item, str):
+        return not item.strip()
+    return item is None or type(item).__name__ in ("NAType", "NaTType")

@@ -1,0 +1,90 @@
+"""The names that users' objects give their rows and columns, and matching two objects by them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from niceness.base.errors import InputError, warn
+from niceness.data.blocks import map_blocks
+from niceness.data.labels import folded
+from niceness.data.vectors import as_matrix, is_anndata
+
+
+def row_names(source: Any) -> Any:
+    """A pandas index, or None."""
+    return (
+        source.obs_names
+        if is_anndata(source)
+        else source.index
+        if hasattr(source, "iloc")
+        else None
+    )
+
+
+def aligned(other: Any, name: str, reference: Any, of: str, align: bool | None) -> Any:
+    """With `align`, `other` in the order of `reference`. None warns where that would differ."""
+    ours, theirs = row_names(reference), row_names(other)
+    if align is False or ours is None or theirs is None or ours.equals(theirs):
+        return other
+    if not align:
+        if _is_reordered(ours, theirs):
+            warn(
+                f"{name} has the row names of {of} in another order, and rows are matched by "
+                "position. Pass align=True to match them by name, or align=False if position is "
+                "right."
+            )
+        return other
+    if not (ours.is_unique and theirs.is_unique):
+        raise InputError(f"the index of {of} or {name} repeats a name, so they cannot be aligned")
+    if ((order := theirs.get_indexer(ours)) < 0).any():
+        raise InputError(
+            f"{name} lacks {(order < 0).sum():,} of the row names of {of}, such as "
+            f"{ours[order.argmin()]!r}; give both the same rows, or pass align=False"
+        )
+    return other[order] if is_anndata(other) else other.iloc[order]
+
+
+def _is_reordered(ours: Any, theirs: Any) -> bool:
+    if len(ours) != len(theirs):
+        return False
+    is_shared = ours.isin(theirs)
+    # Part of an index of numbers may overlap with another by chance.
+    least = len(ours) if ours.dtype.kind in "iu" else len(ours) / 2
+    moved = np.asarray(ours, object)[is_shared] != np.asarray(theirs, object)[is_shared]
+    return bool(is_shared.sum() >= least and moved.any())
+
+
+def column_names(source: Any) -> tuple[str, ...] | None:
+    """None unless there are several, all different."""
+    if is_anndata(source):
+        names = source.var_names
+    else:
+        names = (
+            source.column_names
+            if hasattr(source, "column_names")
+            else getattr(source, "columns", None)
+        )
+    texts = () if names is None else tuple(map(str, names))
+    return texts if len(set(texts)) == len(texts) > 1 else None
+
+
+def in_column_order(source: Any, name: str, wanted: Sequence[str] | None) -> Any:
+    """Reordered only if it has the same set of names. Otherwise columns go by position."""
+    given = column_names(source)
+    if not wanted or not given or len(given) != len(wanted):
+        return source
+    places = {folded(column): place for place, column in enumerate(given)}
+    if set(given) == set(wanted):
+        order = np.argsort(given)[np.argsort(np.argsort(wanted))]
+    else:
+        order = np.array([places.get(folded(column), -1) for column in wanted])
+    if not (moved := np.flatnonzero((order >= 0) & (order != np.arange(len(order))))).size:
+        return source
+    if sorted(order) == list(range(len(order))):
+        return map_blocks(lambda block: block[:, order], as_matrix(source, name))
+    warn(
+        f"{name} has other column names than those fitted on, so its columns are taken by "
+        f"position, although {wanted[moved[0]]!r} has moved"
+    )
+    return source

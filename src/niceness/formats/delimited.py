@@ -1,0 +1,173 @@
+"""CSV and TSV as people save them: which columns hold numbers, and how those are spelled."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from niceness.base.errors import InputError, listing
+from niceness.formats import layout
+from niceness.formats.csv_cells import Cells
+from niceness.formats.numerals import decimal_mark, matches, to_numbers
+from niceness.formats.table import Table
+
+# A column's kind, and the decimal mark, are judged by about this many of its cells.
+JUDGED_CELLS = 2000
+USUAL_HEADERS = ("label", "labels", "class", "category", "target", "y", "id", "name")
+# What R, spreadsheets, databases and data frames write where there is no value.
+NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N")
+
+
+class Delimited(Table):
+    def __init__(self, path: Path) -> None:
+        self.path, self.cells = path, Cells(path)
+        if not self.cells.head:
+            raise InputError(f"{path} is empty")
+        header, start, remarks = self._layout()
+        if start == len(self.cells.head):
+            raise InputError(f"{path} has a header but no rows")
+        self.cells.locate(start, len(header))
+        self.table = self.cells.table(*self._plain_numbers(start, len(header)))
+        self.has_header = any(header)
+        named = [
+            (name or ("Unnamed: 0" if self.has_header and not place else str(place)), place)
+            for place, (name, cells) in enumerate(zip(header, self.table.columns, strict=True))
+            if name or cells.type == pa.float64() or not matches(cells, r"\s*").all()
+        ]
+        self.places = dict(named)
+        schema = pa.schema((name, _kind(self.table.column(place))) for name, place in named)
+        super().__init__(path, schema, len(self.table))
+        n_empty = self.cells.n_empty
+        self.remarks += remarks + [f"Skipped {n_empty:,} empty rows of {path}."] * (n_empty > 0)
+
+    def pieces(self, names: list[str]) -> Iterable[pa.RecordBatch]:
+        columns = {name: self.table.column(self.places[name]) for name in names}
+        typed = {
+            name: pc.utf8_trim_whitespace(cells)
+            for name, cells in columns.items()
+            if cells.type != self.schema.field(name).type
+        }
+        if typed:
+            some = pa.concat_arrays([_some(cells) for cells in typed.values()])
+            mark = decimal_mark(some, self.cells.dialect.delimiter)
+        for name, cells in typed.items():
+            columns[name] = numbers = to_numbers(cells, mark or ".")
+            if (bad := np.flatnonzero(~np.isfinite(numbers))).size:
+                raise self._bad_number(name, int(bad[0]), mark)
+        return pa.table(list(columns.values()), list(columns)).to_batches(4096)
+
+    def vectors(self, name: str | None, reserved: Collection[str] = ()) -> Any:
+        matrix = super().vectors(name, reserved)
+        self.columns = self.columns if self.has_header else None
+        return matrix
+
+    def read(self, name: str) -> Any:
+        return super().read(name) if name in self.matrices else _as_typed(self._text(name))
+
+    def column(self, name: str | None, n_rows: int | None = None) -> Any:
+        if len(self.names) == 1 and not self.has_header:
+            first, *rest = self._text(self.names[0]).to_pylist()
+            title = first.strip().lower()
+            is_title = title in USUAL_HEADERS or (
+                len(rest) == n_rows and not layout.is_value(title)
+            )
+            if title == (name or "").lower() or (is_title and first not in rest):
+                self.remarks.append(f"The first line of {self.path}, {first!r}, is its header.")
+                return rest
+        return super().column(name)
+
+    def labels(self, name: str | None, n_rows: int, unlabelled: Sequence[str] | None) -> Any:
+        cells = self.column(name, n_rows)
+        cells = pa.array(cells, pa.large_string()) if isinstance(cells, list) else cells
+        if getattr(cells, "type", None) != pa.large_string():
+            return cells
+        trimmed = pc.utf8_trim_whitespace(cells)
+        markers = pa.array(["", *(NO_VALUE if unlabelled is None else unlabelled)], cells.type)
+        is_marker = pc.is_in(trimmed, markers)
+        if unlabelled is None and (seen := set(trimmed.filter(is_marker).to_pylist()) - {""}):
+            self.remarks.append(
+                f"In {self.path}, {listing(map(repr, sorted(seen)))} is read as no label. If it "
+                "is a class, pass --unlabelled ''."
+            )
+        return _as_typed(pc.if_else(is_marker, pa.scalar(None, cells.type), cells))
+
+    def place_of(self, row: int) -> str:
+        return f"row {row} (line {self.cells.line_of(row)})"
+
+    def not_finite(self, name: str, row: int) -> InputError:
+        return self._bad_number(name, row, ".")
+
+    def _text(self, name: str) -> pa.ChunkedArray:
+        cells = self.table.column(place := self.places[name])
+        return self.cells.text(place) if cells.type == pa.float64() else cells
+
+    def _layout(self) -> tuple[list[str], int, list[str]]:
+        """The columns' names, if any, where the vectors start, and remarks on that."""
+        head = self.cells.head
+        rows = [[cell.strip() for cell in row] for _, row in head]
+        width = layout.usual_width(rows)
+        start = layout.first_table_row(rows, width)
+        first, body = rows[start], [row for row in rows[start + 1 :] if len(row) == width]
+        remarks = [f"Skipped the title of {self.path}, above line {head[start][0]}."] * (start > 0)
+        if len(first) == width - 1:  # R leaves out the heading of its row names
+            first = ["", *first] if any(row[-1] for row in body) else [*first, ""]
+        if len(first) == width and layout.has_header([first, *body], self.path):
+            return first, start + 1, remarks
+        remarks += [f"{self.path} has no header, so its columns are named 0, 1, ..."] * (width > 1)
+        return [""] * width, start, remarks
+
+    def _plain_numbers(self, start: int, width: int) -> tuple[set[int], str]:
+        """The columns that PyArrow should convert itself, by their first cells, and their mark."""
+        rows = [row for _, row in self.cells.head[start:] if len(row) == width]
+        cells = pc.utf8_trim_whitespace(pa.array(list(chain(*rows)), pa.large_string()))
+        numerals = cells.filter(matches(cells, layout.NUMERAL.pattern))
+        if not rows or not (mark := decimal_mark(numerals, self.cells.dialect.delimiter)):
+            return set(), "."
+        is_plain = matches(cells, layout.NUMBER.pattern.replace(r"\.", f"[{mark}]"))
+        return set(np.flatnonzero(is_plain.reshape(-1, width).all(axis=0)).tolist()), mark
+
+    def _bad_number(self, name: str, row: int, mark: str | None) -> InputError:
+        text, why = self._text(name)[row].as_py(), "is not a number; fix that cell"
+        if mark is None:
+            why = "is not clear, as the comma may mark decimals or thousands; fix that cell"
+        elif re.search(r"\d[.,]\d{3}(?!\d)", text) and layout.NUMERAL.fullmatch(text.strip()):
+            why = (
+                f"may hold a thousands separator, where other cells mark decimals with {mark!r}; "
+                "write it as they do, with no separator"
+            )
+        return InputError(
+            f"{self.path} has {text!r:.40} in {self.place_of(row)}, column {name!r}, which {why}"
+        )
+
+
+def _as_typed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Labels and ids stay as they were typed, unless they are plainly numbers."""
+    cells = pc.utf8_trim_whitespace(text)
+    # Three zeros after a mark may be thousands.
+    if matches(cells.drop_null(), r"-?(?:0|[1-9]\d{0,17})(?:[.,](?:0{1,2}|0{4,}))?").all():
+        return pc.replace_substring_regex(cells, "[.,].*", "").cast(pa.int64())
+    if matches(cells.drop_null(), r"-?\d\.\d+[eE][-+]\d+").all():  # as NumPy's savetxt writes
+        return cells.cast(pa.float64())
+    return text
+
+
+def _some(cells: pa.ChunkedArray) -> pa.Array:
+    return cells[:: max(1, len(cells) // JUDGED_CELLS)].combine_chunks()
+
+
+def _kind(cells: pa.ChunkedArray) -> pa.DataType:
+    """By most of its cells, so that a bad one is refused and does not retype the column."""
+    if cells.type == pa.float64():
+        return cells.type
+    some = pc.utf8_trim_whitespace(_some(cells))
+    given = max(1, (~matches(some, layout.MISSING.pattern)).sum())
+    is_numeric = 2 * matches(some, layout.NUMERAL.pattern).sum() >= given
+    return pa.float64() if is_numeric else pa.large_string()
+
+
+open_file = Delimited

@@ -1,0 +1,58 @@
+"""Noticing vectors that a plan was not made for, by how badly they are coded."""
+
+import numpy as np
+
+from niceness.base.errors import InputError, warn
+from niceness.codecs.base import Codec
+from niceness.data.blocks import Rows, bounded_sample
+from niceness.linalg.unit_rows import placed
+
+PROBES, USUAL_SHARE = 256, 0.95
+# A warning needs this share of the probes to have this many times the usual squared error.
+ALARM_SHARE, ALARM_RATIO, LEAST_ALARMS = 0.2, 1.5, 5
+# Errors below this share of the rows' squared spread harm no search.
+HARMLESS = 1e-4
+ORDER_PROBES = 32
+
+
+def usual_error(codec: Codec, database: Rows, queries: np.ndarray) -> float:
+    """The squared error that few rows exceed. Queries stand in for rows that were not fitted on."""
+    samples = [bounded_sample(rows, 4 * PROBES, seed=0) for rows in (database, queries)]
+    errors = (np.quantile(_errors(codec, rows), USUAL_SHARE) for rows in samples)
+    return float(max(*errors, HARMLESS * _spread(placed(samples[0], codec.metric))))
+
+
+def warn_of_drift(codec: Codec, vectors: Rows, usual: float | None) -> None:
+    if not usual or vectors.shape[0] < LEAST_ALARMS:
+        return
+    ratios = _errors(codec, bounded_sample(vectors, PROBES, seed=0)) / usual
+    alarms = ratios[ratios > ALARM_RATIO]
+    if len(alarms) >= max(LEAST_ALARMS, ALARM_SHARE * len(ratios)):
+        warn(
+            f"{len(alarms) / len(ratios):.0%} of these vectors are coded far worse than those that "
+            f"the plan was fitted on, with {np.median(alarms):,.1f} times the squared error. If "
+            "they come from another model or were transformed, its certificate does not hold; "
+            "shrink them anew."
+        )
+
+
+def refuse_other_rows(codec: Codec, vectors: Rows, codes: np.ndarray) -> None:
+    """A row's own code is about the nearest to it, though another processor may pick another."""
+    places = np.unique(np.linspace(0, len(codes) - 1, ORDER_PROBES).astype(int))
+    rows = vectors[places]
+    given, own = _errors(codec, rows, np.ascontiguousarray(codes[places])), _errors(codec, rows)
+    is_other = given > 1.25 * own + 100 * HARMLESS * _spread(placed(rows, codec.metric))
+    if is_other.mean() > 0.1:
+        raise InputError(
+            f"row {places[is_other.argmax()]} of vectors is not what that row of codes was made "
+            "from; pass the same rows in the same order"
+        )
+
+
+def _errors(codec: Codec, rows: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
+    codes = np.ascontiguousarray(codec.encode_block(rows)[0]) if codes is None else codes
+    return np.square(codec.restored(codes) - placed(rows, codec.metric)).sum(axis=1)
+
+
+def _spread(rows: np.ndarray) -> float:
+    return float(np.median(np.square(rows - np.median(rows, axis=0)).sum(axis=1)))

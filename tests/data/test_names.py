@@ -1,0 +1,94 @@
+from functools import partial
+
+import anndata
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+
+import niceness
+from tests.samples import MIXED, NAMES, P, Y
+
+pytestmark = pytest.mark.filterwarnings("error")
+FRAME, LABELS = pd.DataFrame(P, NAMES), pd.Series(Y, NAMES)
+CELLS = anndata.AnnData(P, obs=pd.DataFrame(index=NAMES))
+CALLS = {
+    "reduced": lambda **a: niceness.audit(FRAME, FRAME.iloc[MIXED], k=1, **a).scores["stress"],
+    "labels": lambda **a: niceness.audit(
+        FRAME, labels=LABELS.iloc[MIXED], k=1, **a
+    ).original.scores["nn_error"],
+    "anndata": lambda **a: niceness.compare(CELLS, {"": CELLS[MIXED]}, k=1, **a)[""].scores[
+        "stress"
+    ],
+    "learning": lambda **a: niceness.learning_curve(FRAME, LABELS.iloc[MIXED], [5], **a).error[0],
+    "profile": lambda **a: niceness.pair_profile(FRAME, FRAME.iloc[MIXED], **a).scores["shrunk"],
+    "trust": lambda **a: 1 - niceness.trustworthiness(FRAME, FRAME.iloc[MIXED], 1, **a),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_an_index_in_another_order_is_warned_of_or_aligned(name):
+    with pytest.warns(UserWarning, match="align=True") as caught:
+        by_position = float(CALLS[name]())
+    assert caught[0].filename == __file__
+    assert float(CALLS[name](align=False)) == by_position > 0.1
+    assert float(CALLS[name](align=True)) < 1e-6
+
+
+def test_aligning_needs_every_name_once():
+    for labels, message in ((LABELS[1:], "such as 's0'"), (LABELS.iloc[[0] * 6], "repeats")):
+        with pytest.raises(niceness.InputError, match=message):
+            niceness.audit(FRAME, labels=labels, k=1, align=True)
+    assert niceness.audit(FRAME, pd.DataFrame(P), k=1).scores["recall"].value == 1
+
+
+@pytest.fixture(scope="module")
+def boxes():
+    rows = np.random.default_rng(0).uniform(size=(900, 3)) * [1, 10, 100]
+    return pd.DataFrame(rows, columns=["width", "height", "depth"]).rename(index=str)
+
+
+def test_shrink_aligns_labels_and_masks(boxes):
+    labels, mask = boxes["depth"] > 50, pd.Series(np.arange(900) < 300, boxes.index)
+    shrink = partial(niceness.shrink, boxes, accuracy_loss=0.1, codecs="native:4B")
+    assert shrink(labels=labels[::-1], queries=mask[::-1], align=True) == shrink(
+        labels=labels, queries=mask
+    )
+    with pytest.warns(UserWarning, match="align=True"):
+        shrink(labels=labels[::-1])
+
+
+@pytest.mark.parametrize(
+    "wrap", [pd.DataFrame, pl.from_pandas, partial(pa.Table.from_pandas, preserve_index=False)]
+)
+def test_a_plan_puts_its_columns_in_order(boxes, wrap, tmp_path):
+    moved = wrap(boxes[["depth", "width", "height"]])
+    niceness.shrink(wrap(boxes), recall=0.5, codecs="float16").save(tmp_path / "plan")
+    plan = niceness.load(tmp_path / "plan")
+    assert_array_equal(codes := plan.encode(moved), plan.encode(boxes.to_numpy()))
+    assert_array_equal(plan.search(codes, moved, k=1, vectors=moved).ravel(), np.arange(900))
+    assert niceness.audit(moved, plan).scores["recall"] > 0.99
+    with pytest.warns(UserWarning, match="'width' has moved"):
+        other = plan.encode(wrap(boxes.set_axis(["a", "width", "b"], axis=1)))
+    assert_array_equal(other, codes)
+
+
+def test_queries_and_fitted_reducers_follow_the_columns_too(boxes):
+    moved = boxes[["depth", "width", "height"]]
+    shrink = partial(niceness.shrink, boxes[:600], recall=0.5, codecs="native:4B")
+    assert shrink(queries=moved[600:]) == shrink(queries=boxes[600:])
+    reducer = niceness.reducer("pca:2").fit(boxes)
+    assert (
+        niceness.audit(moved, reducer).scores["recall"]
+        == niceness.audit(boxes, reducer).scores["recall"]
+    )
+
+
+def test_the_command_puts_columns_in_order(run, boxes):
+    boxes.to_csv("a.csv", index=False)
+    boxes[["depth", "width", "height"]].to_parquet("b.parquet", index=False)
+    run("shrink", "a.csv", "--recall", "0.5", "--codecs", "float16", "-o", "plan.npz")
+    run("apply", "plan.npz", "b.parquet", "-o", "codes.npy")
+    assert_array_equal(np.load("codes.npy"), niceness.load("plan.npz").encode(boxes.to_numpy()))
