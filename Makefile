@@ -4,12 +4,12 @@ BIN := .venv/bin
 # These variables, where set, pin OpenBLAS to slower kernels.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE NICENESS_DATA=$(DATA) $(BIN)/python -m
 
-.PHONY: demo test test-lowest docs wheel fix bench bench-zadu bench-claim
+.PHONY: demo test test-lowest postgres docs wheel fix bench bench-zadu bench-claim
 
 demo: .venv/has-core
 	$(BIN)/niceness demo --html demo.html
 
-test: .venv/has-test
+test: .venv/has-test postgres
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -19,6 +19,12 @@ test: .venv/has-test
 # The oldest release of each dependency that pyproject.toml admits, beside current test tools.
 test-lowest: .venv/has-test
 	.ci/check-lowest $(BIN)/python
+
+# Without it or a system's own pgvector, the tests of that store skip.
+postgres: | $(BIN)/python
+	@if [ ! -d .venv/postgres ] && command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes -p "$$PWD/.venv/postgres" -c conda-forge postgresql pgvector; \
+	fi
 
 docs: .venv/has-docs
 	$(BIN)/sphinx-build --quiet --fresh-env --nitpicky --fail-on-warning docs site
@@ -30,10 +36,11 @@ fix: .venv/has-test
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
 
-bench: .venv/has-bench
+bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.audit
 	$(BENCH) benchmarks.labels
 	$(BENCH) benchmarks.shrink
+	$(BENCH) benchmarks.certify
 	$(BENCH) benchmarks.files
 	$(BENCH) benchmarks.scale
 

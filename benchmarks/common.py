@@ -114,3 +114,13 @@ def peak_growth_gb(function, kinds=("RssAnon",)):
 
 def show(what, figure, target=""):
     print(f"{what:<68}{figure:>24}   {target}", flush=True)
+
+
+def wordnet():
+    """The documents, their ids, the queries in a random order, and each one's relevant id."""
+    table = pq.read_table(DATA / "wordnet_minilm.parquet")
+    rows = np.stack(table["embedding"].to_numpy()).astype(np.float32)
+    is_query = table["split"].to_numpy() == "query"
+    order = np.random.default_rng(0).permutation(np.flatnonzero(is_query))
+    ids, relevant = (table[name].to_numpy() for name in ("id", "relevant_id"))
+    return rows[~is_query], ids[~is_query], rows[order], relevant[order]

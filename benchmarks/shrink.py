@@ -12,7 +12,9 @@ from benchmarks.common import medians, show
 from niceness.codecs.faiss_index import train_quietly
 
 SETS = {"banking77": ("cosine", 76), "mnist": ("euclidean", 108), "har": ("euclidean", 90)}
+WORDNET_QUERIES = 4000
 N_QUERIES = 2000
+FAMILIES = ("native", "faiss", "portable")
 
 
 def workload(name):
@@ -23,9 +25,7 @@ def workload(name):
 
 def sizes(name):
     X, arguments = workload(name)
-    native, peer, portable = (
-        niceness.shrink(X, codecs=family, **arguments) for family in ("native", "faiss", "portable")
-    )
+    native, peer, portable = (niceness.shrink(X, codecs=family, **arguments) for family in FAMILIES)
     with tempfile.TemporaryDirectory() as folder:
         native.save(path := Path(folder, "plan.npz"))
         what = f"{name}: native, in a plan of {path.stat().st_size / 1e6:.2f} MB"
@@ -34,6 +34,15 @@ def sizes(name):
         ratio = plan.bytes_per_vector / native.bytes_per_vector
         show(f"  {plan.spec}, {plan.bytes_per_vector} bytes", f"{ratio:.2f}x native", target)
     return native
+
+
+def wordnet():
+    X, ids, queries, relevant = common.wordnet()
+    arguments = {"queries": queries[:WORDNET_QUERIES], "metric": "cosine"}
+    judged = {"ndcg_loss": 0.01, "qrels": relevant[:WORDNET_QUERIES], "ids": ids}
+    for family, target in (("native", judged), *((f, {"recall": 0.95}) for f in FAMILIES)):
+        plan = niceness.shrink(X, codecs=family, **arguments, **target)
+        show(f"wordnet, {next(iter(target))}: {plan.spec}", f"{plan.bytes_per_vector} bytes")
 
 
 def product_quantizers(name, native):
@@ -115,6 +124,7 @@ if __name__ == "__main__":
     common.describe_machine()
     for name in SETS:
         product_quantizers(name, sizes(name))
+    wordnet()
     search_time()
     for size in (48, 96):
         codec_speed(size)

@@ -7,6 +7,7 @@ from hypothesis import settings
 from sklearn.datasets import load_digits
 
 from niceness.cli.main import main
+from tests import postgres
 
 pytest.register_assert_rewrite("tests.checks")
 
@@ -44,3 +45,22 @@ def run(capsys, tmp_path, monkeypatch):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    if postgres.programs() is None:
+        reason = "PostgreSQL with pgvector is absent; with micromamba, `make test` installs it"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    with postgres.server() as url:
+        yield url
+
+
+@pytest.fixture
+def database(postgres_url):
+    """A connection to an empty database."""
+    import psycopg
+
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        yield connection

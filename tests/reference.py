@@ -196,3 +196,11 @@ def rank_error_rows(D, E, y, k):
         "class_trustworthiness": 1 - weight * ((r - k).clip(0) * (s <= k) * ~alike).sum(axis=1),
         "class_continuity": 1 - weight * ((s - k).clip(0) * (r <= k) * alike).sum(axis=1),
     }
+
+
+def ndcg(found, grades):
+    def gain(values):
+        return sum(value / np.log2(rank + 2) for rank, value in enumerate(values))
+
+    ideal = sorted(grades.values(), reverse=True)[: len(found)]
+    return gain(grades.get(name, 0) for name in found) / gain(ideal)

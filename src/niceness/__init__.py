@@ -16,12 +16,18 @@ if TYPE_CHECKING:
     from niceness.base.errors import InputError
     from niceness.base.values import Curve, Estimate
     from niceness.certifying.certificate import Certificate
+    from niceness.certifying.goal import TargetNotMet
     from niceness.checking.learning import LearningCurve, learning_curve
     from niceness.loading import load
     from niceness.reducers.specs import reducer
-    from niceness.shrinking.frontier import Candidate, TargetNotMet
+    from niceness.shrinking.frontier import Candidate
     from niceness.shrinking.plan import Plan
     from niceness.shrinking.run import shrink
+    from niceness.stores.catalog import connect
+    from niceness.stores.store import Store
+    from niceness.tuning.certify import certify
+    from niceness.tuning.result import Measured, Tuning
+    from niceness.tuning.tune import tune
 
 __all__ = [
     "Audit",
@@ -32,11 +38,16 @@ __all__ = [
     "Estimate",
     "InputError",
     "LearningCurve",
+    "Measured",
     "PairProfile",
     "Plan",
+    "Store",
     "TargetNotMet",
+    "Tuning",
     "audit",
+    "certify",
     "compare",
+    "connect",
     "learning_curve",
     "load",
     "pair_profile",
@@ -45,6 +56,7 @@ __all__ = [
     "shrink",
     "theory",
     "trustworthiness",
+    "tune",
 ]
 
 # Each is imported on first use, so that `niceness --help` need not wait for NumPy and Numba.
@@ -57,11 +69,16 @@ _HOMES = {
     "Estimate": "base.values",
     "InputError": "base.errors",
     "LearningCurve": "checking.learning",
+    "Measured": "tuning.result",
     "PairProfile": "auditing.profile_result",
     "Plan": "shrinking.plan",
-    "TargetNotMet": "shrinking.frontier",
+    "Store": "stores.store",
+    "TargetNotMet": "certifying.goal",
+    "Tuning": "tuning.result",
     "audit": "auditing.run",
+    "certify": "tuning.certify",
     "compare": "auditing.run",
+    "connect": "stores.catalog",
     "learning_curve": "checking.learning",
     "load": "loading",
     "pair_profile": "auditing.profile",
@@ -69,6 +86,7 @@ _HOMES = {
     "scorer": "auditing.scoring",
     "shrink": "shrinking.run",
     "trustworthiness": "auditing.scoring",
+    "tune": "tuning.tune",
 }
 
 sys.meta_path.append(FormerPaths())

@@ -1,19 +1,33 @@
 """Opening whatever was saved."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from niceness.auditing import saved
+from niceness.auditing import saved as audits
 from niceness.auditing.result import read_audits
+from niceness.base.checksums import verify_checksum
+from niceness.base.errors import InputError
 from niceness.base.output import PathLike
 from niceness.base.versions import check_format, opening
+from niceness.certifying import saved as certificates
+from niceness.certifying.certificate import read_certificate
 from niceness.shrinking.codes_file import read_codes
 from niceness.shrinking.plan import read_plan
+from niceness.tuning.result import read_tuning
+
+# Each kind of JSON document, with its newest format and its reader.
+DOCUMENTS: dict[str, tuple[int, Callable[[dict[str, Any]], Any]]] = {
+    "audit": (audits.FORMAT, read_audits),
+    "comparison": (audits.FORMAT, read_audits),
+    "certificate": (certificates.FORMAT, lambda found: read_certificate(found["certificate"])),
+    "tuning": (certificates.FORMAT, read_tuning),
+}
 
 
 def load(path: PathLike) -> Any:
-    """The audit, comparison, plan or codes saved at `path`, by this release or an earlier one."""
+    """The result, plan or codes saved at `path`, by this release or an earlier one."""
     path = Path(path).expanduser()
     with opening(path):
         with path.open("rb") as file:
@@ -23,5 +37,10 @@ def load(path: PathLike) -> Any:
         if magic == b"\x93N":
             return read_codes(path)
         document = json.loads(path.read_bytes())
-        check_format(document["format"], saved.FORMAT, path)
-        return read_audits(document)
+        if (kind := document.get("kind", "audit")) not in DOCUMENTS:
+            remedy = "load the .npz that -o wrote" if kind == "plan" else "upgrade niceness"
+            raise InputError(f"{path} describes a {kind}, which cannot be loaded from it; {remedy}")
+        newest, read = DOCUMENTS[kind]
+        check_format(document["format"], newest, path)
+        verify_checksum(document)
+        return read(document)

@@ -148,3 +148,10 @@ def test_in_shrink_they_cast_no_vote_and_ask_nothing():
 def test_labels_that_only_look_alike_are_warned_of(twin):
     with pytest.warns(UserWarning, match="Unicode form"):
         niceness.audit(P, labels=["caf\xe9"] * 5 + [twin], k=1)
+
+
+def test_the_flag_adds_to_the_defaults_and_a_lone_column_may_have_gaps(run):
+    frame([*Y, "NA", "-1"]).to_csv("p.csv", index=False)
+    assert nn_error(run, "p.csv", "--labels", "label", "--unlabelled=-1") == 0
+    pd.DataFrame({"label": [*Y, None, None]}).to_csv("labels.csv", index=False)
+    assert nn_error(run, "p.csv:x,y", "--labels", "labels.csv") == 0

@@ -4,6 +4,7 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,10 +38,11 @@ def test_an_input_folder_is_not_written_to(run, output):
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float16])
-def test_codes_do_not_replace_their_own_source(plan, tmp_path, kind):
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame, anndata.AnnData])
+def test_codes_do_not_replace_their_own_source(plan, tmp_path, kind, wrap):
     np.save(path := tmp_path / "x.npy", kind(ROWS))
     with pytest.raises(niceness.InputError, match="also an input"):
-        plan.encode_file(np.load(path, mmap_mode="r")[5:], path)
+        plan.encode_file(wrap(np.load(path, mmap_mode="r")[5:]), path)
     assert_array_equal(np.load(path), ROWS)
 
 

@@ -85,3 +85,20 @@ def test_ids_with_thousands_and_binary_ids_stay_apart(run):
     assert pd.read_csv("rows.csv", dtype=str)["id"].tolist() == ids
     found = niceness.audit(P, P, k=1, ids=[bytes([200 + row]) for row in range(6)]).rows["id"]
     assert found.tolist() == ["c8", "c9", "ca", "cb", "cc", "cd"]
+
+
+@pytest.mark.parametrize(
+    "names", [[f"00{row}" for row in range(6)], range(1, 7), [9, 70, 5, 31, 2, 44]]
+)
+def test_names_may_be_digits(run, names):
+    VECTORS.assign(sample_name=names).to_parquet("p.parquet")
+    LABELS.assign(sample_name=np.array(names)[MIXED]).to_csv("labels.csv", index=False)
+    assert nn_error(run, "p.parquet:x,y", "--labels", "labels.csv:label") == 0
+
+
+def test_a_repeated_name_is_refused_only_where_order_depends_on_it(run):
+    VECTORS.replace("s1", "s0").to_csv("p.csv", index=False)
+    LABELS.replace("s1", "s0").to_csv("labels.csv", index=False)
+    assert "repeats" in refusal(run, "audit", "p.csv", "--labels", "labels.csv:label")
+    LABELS.replace("s1", "s0").sort_index().to_csv("labels.csv", index=False)
+    assert nn_error(run, "p.csv", "--labels", "labels.csv:label") == 0

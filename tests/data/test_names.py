@@ -92,3 +92,8 @@ def test_the_command_puts_columns_in_order(run, boxes):
     run("shrink", "a.csv", "--recall", "0.5", "--codecs", "float16", "-o", "plan.npz")
     run("apply", "plan.npz", "b.parquet", "-o", "codes.npy")
     assert_array_equal(np.load("codes.npy"), niceness.load("plan.npz").encode(boxes.to_numpy()))
+
+
+def test_names_are_taken_from_the_reduction_if_the_original_has_none():
+    found = niceness.audit(P, FRAME, labels=LABELS.iloc[MIXED], k=1, align=True)
+    assert found.original.scores["nn_error"].value == 0

@@ -1,5 +1,7 @@
 """PyTorch tensors. PyTorch takes gigabytes, so only CI installs it unasked."""
 
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -52,3 +54,11 @@ def test_a_plan_takes_tensors(tensor):
 def test_a_sparse_tensor_is_refused():
     with pytest.raises(niceness.InputError, match="SciPy sparse"):
         niceness.audit(torch.tensor(X).to_sparse(), "pca:2")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a process' maps are not listed")
+def test_codes_do_not_replace_the_file_beneath_a_tensor(tmp_path):
+    np.save(path := tmp_path / "x.npy", X)
+    plan = niceness.shrink(X, recall=0.5, codecs="float16")
+    with pytest.raises(niceness.InputError, match="also an input"):
+        plan.encode_file(torch.from_numpy(np.load(path, mmap_mode="r+")), path)

@@ -1,5 +1,6 @@
 import base64
 import itertools
+import json
 from functools import partial
 
 import numpy as np
@@ -41,6 +42,8 @@ TEXTS = {
         "(4,{indices},{values})".format(**spark(row, True)) if row[3] else str(row)
     ),
     "pgvector sparse": lambda row: f"{{{pairs(row, 1)}}}/4",
+    "decimals": lambda row: "[" + ", ".join(f"Decimal('{value}')" for value in row) + "]",
+    "encoded twice": lambda row: json.dumps(str(row.tolist())),
     "spaces": lambda row: " ".join(map(str, row)),
     "commas": lambda row: ",".join(map(str, row)),
     "base64": lambda row: base64.b64encode(np.float32(row)).decode(),
@@ -127,3 +130,41 @@ def test_a_list_column_comes_first_and_its_rival_is_named(run):
     pd.DataFrame({"v": list(P), "other": [spark(row, True) for row in V]}).to_parquet("t.parquet")
     assert "t.parquet:other" in run("audit", "t.parquet", "--reduce", "int8", "-k", "1")[2]
     assert_array_equal(Source("t.parquet:other").vectors(), V)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[array([0.5, 0.25], dtype=float32)]",
+        '{"type": 1, "values": [0.5, 0.25]}',
+        "Row(type=1, size=None, indices=None, values=[0.5, 0.25])",
+        "1:0.5 2:0.25",
+        str(np.float32([0.5, 0.25]).tobytes()),
+        "\\x0000003f0000803e",
+    ],
+)
+def test_other_printed_forms_are_refused(run, text):
+    assert "'features'" in refusal(run, "audit", written([text] * 6, "csv"), "--reduce", "int8")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "(20.0, 40.0]",
+        "40.7128, 74.0060",
+        "(224, 224)",
+        "1 2 3 4 5 6 7 8 9",
+        {"src": "a", "box": [1, 2]},
+    ],
+)
+def test_a_short_tuple_does_not_displace_the_number_columns(run, cell):
+    pd.DataFrame(V).rename(columns=str).assign(note=[cell] * 6).to_parquet("t.parquet")
+    assert_array_equal(Source("t.parquet").vectors(), V)
+
+
+def test_a_wider_cell_does_and_says_what_it_left(run):
+    pd.DataFrame({"a": WEIGHT, "b": WEIGHT, "v": [TEXTS["spaces"](row) for row in V]}).to_csv(
+        "t.csv"
+    )
+    assert_array_equal(Source("t.csv").vectors(), V)
+    assert "2 number columns" in run("audit", "t.csv", "--reduce", "int8", "-k", "1")[2]

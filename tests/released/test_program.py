@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 
 import niceness
@@ -242,3 +243,43 @@ def test_names_and_gaps():
     assert (result.n_unlabelled, result.original.dimensions) == ((y == 0).sum(), 20)
     assert niceness.shrink(cells, recall=0.5, codecs="float16").columns[:2] == ("0", "1")
     assert niceness.scorer(n_rows=50)(niceness.reducer("float16").fit(X), X) == 1
+
+
+def test_certify_and_tune(tmp_path):
+    def search(queries, k, effort=64):
+        return cdist(queries[:, :effort], X[:, :effort]).argsort()[:, :k] + 7
+
+    given = {"vectors": X, "queries": Q, "k": 5, "metric": "euclidean", "ids": np.arange(300) + 7}
+    given |= {"allowed": None, "where": None, "qrels": search(Q, 1)[:, 0], "query_ids": None}
+    found = niceness.certify(search=search, effort=40, **given)
+    assert (found.verdict(recall=0.99), found.verdict(ndcg_loss=0.9)) == ("missed", "met")
+    assert found.queries_needed(recall=found["recall"].value - 0.001) > 400
+    assert (found.search, found.metric, found.filter) == (
+        "the search function at effort = 40",
+        "euclidean",
+        None,
+    )
+    assert found.poor_share.low < found.poor_share.high and len(found.worst_queries) == 10
+
+    tuning = niceness.tune(search, recall=0.7, ndcg_loss=0.5, margin=0.01, efforts=[8, 64], **given)
+    assert isinstance(tuning, niceness.Tuning) and isinstance(tuning.frontier[0], niceness.Measured)
+    assert (tuning.effort, tuning.settings) == (64, {"effort": 64})
+    assert tuning.frontier[0].seconds_per_query > 0
+    for result in (found, tuning):
+        result.save(tmp_path / "result.json")
+        assert niceness.load(tmp_path / "result.json") == result
+
+
+def test_a_plan_in_a_store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plan = niceness.shrink(X, max_bytes=64, store="lancedb")
+    plan.save("saved.npz")
+    np.save("vectors.npy", X)
+    np.save("queries.npy", Q)
+    exec(plan.recipe(path="saved.npz"), {})
+    store = niceness.connect(
+        url="lancedb", table="items", column="vector", id_column="id", refine_factor=None
+    )
+    assert isinstance(store, niceness.Store) and plan.store == "lancedb"
+    with pytest.warns(UserWarning, match="no index"):
+        assert niceness.certify(store, queries=plan.transform_queries(Q))["recall"] > 0.99

@@ -117,3 +117,43 @@ def test_the_rest(run):
     assert "audit" in done(run, "-h") and "--reduce" in done(run, "audit --help")
     assert run("audit", "d.npz:X", "--reduce", "pca:1", "--require", "recall>0.9")[0] == 1
     assert run("audit", "missing.npy", "--reduce", "pca:1")[0] == 2
+
+
+def test_certify_tune_and_recipe(run):
+    np.save("allowed.npy", np.arange(7, 200))
+    np.save("found.npy", np.tile(np.arange(10), (300, 1)))
+    Path("qrels").write_text(
+        "".join(f"{n} 0 {row} 1\n" for n in range(300) for row in range(7, 99))
+    )
+    asked = "d.npz:X --queries q.npz:X --id name --qrels qrels"
+    done(
+        run,
+        f"shrink {asked} --max-bytes 64 --ndcg-loss 0.5 --margin 0.01 --store faiss -o plan.npz",
+    )
+    assert "faiss" in done(run, "recipe plan.npz")
+    out = done(
+        run,
+        f"certify {asked} --plan plan.npz --allowed allowed.npy --effort 30 --require recall>=0.5 --json -",
+    )
+    document = json.loads(out)
+    assert (document["format"], document["kind"], document["verdict"]) == (1, "certificate", "met")
+    found = document["certificate"]
+    assert has(found["scores"]["recall"], SCORE) and has(found["poor_share"], SCORE)
+    assert has(found, "search metric filter worst_queries n_queries notes") and has(
+        document, "queries_needed"
+    )
+    document = json.loads(
+        done(run, f"tune {asked} --plan plan.npz --recall 0.5 --efforts 10,20 --json -")
+    )
+    assert (document["kind"], document["effort"], document["settings"]) == (
+        "tuning",
+        10,
+        {"rescore": 10},
+    )
+    assert has(
+        document["frontier"][0], "effort settings scores seconds_per_query stage n_queries passed"
+    )
+    line = "certify d.npz:X --queries q.npz:X --found found.npy --require recall>=0.5"
+    assert run(*line.split())[0] == 1
+    for flags in ("d.npz:X --index d.npz", ". --table t --column v --where x --refine-factor 2"):
+        assert run("certify", *flags.split())[0] == 2

@@ -16,6 +16,7 @@ K, LEVEL, RUNS = 3, 0.8, 120
         pytest.param(100, 150, {"recall": 0.8}, id="recall"),
         pytest.param(100, 150, {"recall": 0.9, "rescore": 5}, id="rescored"),
         pytest.param(100, 300, {"accuracy_loss": 0.05}, id="accuracy"),
+        pytest.param(100, 300, {"ndcg_loss": 0.05}, id="ndcg"),
         pytest.param(1000, 150, {"recall": 0.7}, id="pilot on part"),
     ],
 )
@@ -34,6 +35,10 @@ def test_the_certificate_holds_although_the_codec_was_chosen(
         if "recall" in target:
             recall = reference.search_recall(X, population, "euclidean", found).mean()
             return recall - plan.certificate["recall"].low
+        if "ndcg_loss" in target:
+            lines = zip(nearest, found, strict=True)
+            losses = [1 - reference.ndcg(line, {best[0]: 1}) for best, line in lines]
+            return plan.certificate["ndcg_loss"].high - np.mean(losses)
         loss = np.mean(
             reference.vote_wins(y[nearest], truth) - reference.vote_wins(y[found], truth)
         )
@@ -42,7 +47,7 @@ def test_the_certificate_holds_although_the_codec_was_chosen(
     failures = 0
     for _ in range(RUNS):
         drawn = rng.integers(len(population), size=n_queries)
-        labelled = {"labels": y, "query_labels": truth[drawn]}
+        labelled = {"labels": y, "query_labels": truth[drawn], "qrels": nearest[drawn, 0]}
         plan = niceness.shrink(
             X,
             k=K,

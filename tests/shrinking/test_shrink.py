@@ -30,9 +30,10 @@ def test_the_default_search_tries_every_family(plan):
     assert all(c.passed for c in passed) and not failed.passed
     assert passed[-1].spec == plan.spec
     assert plan.certificate["recall"].value > plan.certificate["recall"].low == 0.9
+    assert "best native" not in str(plan)
     assert all(
-        text in str(plan)
-        for text in ("at least 0.9.", "best faiss", "95% of variance", "1,200 rows")
+        text in " ".join(str(plan).split())
+        for text in ("at least 0.9.", "best faiss", "not certified", "1,200 rows", "Next:")
     )
 
 
@@ -173,3 +174,48 @@ def test_more_rows_than_the_limit_are_refused_unread(plan):
     ):
         with pytest.raises(niceness.InputError, match="limit is 2,147,483,647"):
             call()
+
+
+def test_a_budget_gets_the_best_that_fits_with_its_own_bounds():
+    plan = niceness.shrink(X, max_bytes=12, queries=Q)
+    found, pilots = plan.certificate["recall"], [c for c in plan.frontier if c.stage == "pilot"]
+    assert plan.spec == max(pilots, key=lambda c: c.scores["recall"]).spec == "native:12B"
+    assert max(c.bytes_per_vector for c in pilots) == 12
+    assert found.value - 0.02 < found.low < found.value < found.high < found.value + 0.02
+    with pytest.raises(niceness.TargetNotMet):
+        niceness.shrink(X, max_bytes=4, recall=0.95, queries=Q, codecs="native")
+    with pytest.raises(niceness.InputError, match="raise max_bytes"):
+        niceness.shrink(X, max_bytes=2, codecs="native")
+
+
+def test_a_margin_tightens_the_target(plan):
+    wider = niceness.shrink(X, recall=0.9, margin=0.03, queries=Q, codecs="native")
+    assert (
+        wider.certificate["recall"].low == 0.93 and wider.bytes_per_vector > plan.bytes_per_vector
+    )
+
+
+def test_rescoring_may_fetch_its_rows():
+    plan, asked = niceness.shrink(X, recall=0.9, queries=Q, rescore=40, codecs="native"), set()
+    codes = plan.encode(X)
+    found = plan.search(codes, Q[:2], vectors=lambda rows: asked.update(rows) or X[rows])
+    assert_array_equal(found, plan.search(codes, Q[:2], vectors=X))
+    assert asked == set(plan.search(codes, Q[:2], 40).ravel())
+    with pytest.raises(niceness.InputError, match="same order"):
+        plan.search(codes, Q[:2], vectors=lambda rows: X[rows[::-1]])
+
+
+def test_ndcg_from_a_tables_own_columns(run):
+    nearest = reference.query_distances(X, Q, "euclidean").argsort()[:, 1]
+    names = np.array([f"d{row}" for row in range(1797)])
+    split, relevant = ["doc"] * 1200 + ["query"] * 597, [None] * 1200 + names[nearest].tolist()
+    pq.write_table(
+        pa.table({"id": names, "v": [*X, *Q], "split": split, "right": relevant}), "d.parquet"
+    )
+    flags = "--queries split=query --qrels right --ndcg-loss 0.05 --codecs native --json -"
+    found = json.loads(run("shrink", "d.parquet", *flags.split())[1])["certificate"]
+    expected = niceness.shrink(X, ndcg_loss=0.05, queries=Q, qrels=nearest, codecs="native")
+    assert (found["ndcg_loss"]["value"], found["ndcg_loss"]["high"]) == (
+        expected.certificate["ndcg_loss"].value,
+        0.05,
+    )

@@ -55,3 +55,17 @@ def test_fresh_queries_are_not_even_on_a_line(rng, width):
     plan = niceness.shrink(rng.normal(size=(500, width)), recall=0.5, codecs="float32")
     for _ in range(20):
         assert not plan.certify(*np.split(rng.normal(size=(900, width)), [700])).notes
+
+
+def test_the_datas_own_twins_are_no_cause_for_doubt(rng):
+    rows = rng.permutation(np.vstack([X, X[:150]]))
+    assert not niceness.shrink(
+        rows[:1000], recall=0.5, queries=rows[1000:], codecs="float16"
+    ).certificate.notes
+
+
+def test_a_coarse_code_still_tells_other_rows(rng):
+    rows = rng.lognormal(0, 3, (900, 40)) * (rng.uniform(size=(900, 40)) < 0.3)
+    plan = niceness.shrink(rows, recall=0.01, rescore=100, codecs="binary")
+    with pytest.raises(niceness.InputError, match="same order"):
+        plan.search(plan.encode(rows), rows[:2], vectors=rows[::-1])

@@ -105,7 +105,7 @@ def on_map_metric(width: int, reduced_width: int, name: str, options: Options) -
 
 
 def _on_lists(side: Side) -> Iterator[str]:
-    if re.search("IVF|IMI", side.data.codec_spec):
+    if re.search("IVF|IMI", spec := side.data.codec_spec) and "nprobe=all" not in spec:
         yield (
             f"{WARNING}{side.name} is audited by its codes alone. Its search probes only some "
             "lists, and finds less; shrink (--codecs) measures that."

@@ -7,7 +7,7 @@ from typing import Any
 from niceness.base.errors import InputError, listing
 from niceness.codecs.families import steps_in
 from niceness.data.annotated import obs_column, on_comparing_with_x, representation
-from niceness.data.names import aligned
+from niceness.data.names import aligned, row_names
 from niceness.data.vectors import is_anndata
 
 
@@ -23,8 +23,11 @@ class Given:
 def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
     source, notes = given.original, given.notes
 
+    parts = [("original", source), *given.reductions.items(), ("labels", given.labels)]
+    title, named = next((part for part in parts if row_names(part[1]) is not None), parts[0])
+
     def matched(other: Any, name: str) -> Any:
-        return aligned(other, name, source, "original", align)
+        return aligned(other, name, named, title, align)
 
     reductions = {n: matched(_embedding(source, r), n) for n, r in given.reductions.items()}
     labels = matched(obs_column(source, given.labels), "labels")

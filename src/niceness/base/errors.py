@@ -1,5 +1,6 @@
 """The one exception that bad input raises, and the phrases its messages share."""
 
+import re
 import sys
 import warnings
 from collections.abc import Iterable
@@ -59,3 +60,15 @@ def out_of_memory(error: BaseException) -> OutOfMemory:
         f"there is not enough memory ({first_line(error)}); use fewer rows, sample (--sample), "
         "fewer threads (--jobs), or a .npy file, which is read in place"
     )
+
+
+def passwords_in(text: str) -> list[str]:
+    """Those of a URL, or of a list of settings."""
+    found = re.findall(r"://[^:/@\s]*:(\S*)@|password\s*=\s*('[^']*'|[^\s&]+)", text)
+    return [secret.strip("'") for pair in found for secret in pair if secret]
+
+
+def without_passwords(text: str) -> str:
+    for secret in passwords_in(text):
+        text = text.replace(secret, "***")
+    return text

@@ -19,7 +19,7 @@ FORMER_PATHS = {
     "reducers.codecs.portable": ("codecs.portable",),
     "results": (),
     "results.audit": ("auditing.result", "auditing.result_parts"),
-    "results.certificate": ("certifying.certificate", "shrinking.frontier"),
+    "results.certificate": ("certifying.certificate", "certifying.goal", "shrinking.frontier"),
     "results.learning": ("checking.learning",),
     "results.loading": ("loading",),
     "results.plan": ("shrinking.plan",),

@@ -1,29 +1,42 @@
 """What is known of a search."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from niceness.base.display import Displayed
-from niceness.base.errors import warn
+from niceness.base.arguments import number_between
+from niceness.base.display import Reported
+from niceness.base.errors import InputError, warn
+from niceness.base.output import PathLike, write_text
 from niceness.base.values import Estimate, Frozen
 from niceness.certifying.doubts import doubts_about
+from niceness.certifying.goal import Goal
 from niceness.certifying.grader import Outcomes
+from niceness.certifying.saved import certificate_arguments, certificate_json
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.truth import Truth
+from niceness.stats.fractions import binomial_interval
 
-WORST_SHARE = 0.05
+WORST_SHARE, POOR_RECALL, LISTED_QUERIES = 0.05, 0.5, 10
+# A run of the size that `queries_needed` names decides about four times in five.
+POWER_DEVIATIONS = 0.84
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate(Frozen, Displayed, Mapping[str, Estimate]):
-    """Maps `recall` and, with labels, `accuracy_loss` to one-sided estimates.
+class Certificate(Frozen, Reported, Mapping[str, Estimate]):
+    """Maps `recall` and, with labels or qrels, `accuracy_loss` and `ndcg_loss` to estimates.
 
-    With `confidence_level`, the mean recall of queries like those it `covers` is at least `low`,
-    and the loss at most `high`, against this database. `worst_recall` is the measured mean of the
-    worst 5% of the queries, and is not certified.
+    Each `low` and each `high` holds with `confidence_level`, for the mean over queries like those
+    it `covers`, against this database. After `shrink` or `tune` has chosen among many searches,
+    only the target itself is certified, and the other end is left open.
+
+    `poor_share` estimates the share of queries with a recall below one half. `worst_queries` maps
+    the numbers of the ten worst to their recall, and `worst_recall` is the mean of the worst 5%;
+    both are measurements. `search` names what was certified, and `filter` the rows it was held to.
     """
 
     _scores: dict[str, Estimate]
@@ -35,6 +48,15 @@ class Certificate(Frozen, Displayed, Mapping[str, Estimate]):
     covers: str
     worst_recall: float
     notes: tuple[str, ...]
+    # Certificates of format 1 may lack the rest.
+    search: str | None = None
+    metric: str | None = None
+    filter: str | None = None
+    poor_share: Estimate | None = None
+    worst_queries: dict[int, float] | None = None
+    _context: tuple[str, ...] = ()
+    _deviations: dict[str, float] | None = None
+    _recall_counts: tuple[int, ...] = ()  # of queries, by the number of true rows found
 
     def __getitem__(self, name: str) -> Estimate:
         return self._scores[name]
@@ -45,30 +67,101 @@ class Certificate(Frozen, Displayed, Mapping[str, Estimate]):
     def __len__(self) -> int:
         return len(self._scores)
 
+    def verdict(self, **limits: float) -> str:
+        """Whether limits such as `recall=0.95` are "met", "missed" or "undecided"."""
+        found = {self._verdict(name, limit) for name, limit in self._checked(limits).items()}
+        return next(word for word in ("missed", "undecided", "met") if word in found)
+
+    def queries_needed(self, **limits: float) -> int | None:
+        """About how many queries a fresh run would need to decide, if the measured means are true.
+
+        It is None where no number would. Adding queries to a run until it decides voids its bounds.
+        """
+        if self.verdict(**limits) != "undecided":
+            return self.n_queries
+        counts = [self._needed(n, v) for n, v in limits.items() if self._verdict(n, v) != "met"]
+        if max(counts) > 1e12:
+            return None
+        return int(float(f"{max(*counts, 1.5 * self.n_queries):.2g}"))
+
+    def save(self, path: PathLike) -> None:
+        """Write it as JSON, for `niceness.load`."""
+        write_text(path, certificate_json(self))
+
+    def _checked(self, limits: dict[str, float]) -> dict[str, float]:
+        if not limits or set(limits) - set(self):
+            raise InputError(f"give a limit on {' or '.join(self)}, as in recall=0.95")
+        return {name: number_between(limit, name, -1, 1 + 1e-9) for name, limit in limits.items()}
+
+    def _verdict(self, name: str, limit: float) -> str:
+        sign = TARGETS[name].direction
+        worst, best = sorted(sign * end for end in (self[name].low, self[name].high))
+        return "met" if worst >= sign * limit else "missed" if best < sign * limit else "undecided"
+
+    def _needed(self, name: str, limit: float) -> float:
+        target, value = TARGETS[name], self[name].value
+        if abs(value - limit) < 1e-9 or limit == target.best:
+            return math.inf
+        widest = math.sqrt((target.best - value) * (value - target.worst))
+        deviation = (self._deviations or {}).get(name, widest)
+        evidence, gap = math.log(len(self) / (1 - self.confidence_level)), abs(value - limit)
+        # The second term is what the bound needs even of outcomes that never vary.
+        spread = (math.sqrt(2 * evidence) + POWER_DEVIATIONS) * deviation / gap
+        return spread**2 + evidence * abs(target.best - target.worst) / gap
+
 
 def certificate_of(
     truth: Truth,
     outcomes: Outcomes,
-    limits: dict[str, float],
     confidence_level: float,
-    rescore: int | None = None,
+    goal: Goal | None = None,
+    notes: Iterable[str] = (),
+    **terms: Any,
 ) -> Certificate:
-    """Its notes are also raised as warnings."""
-    recalls = outcomes["recall"]
+    """With the `goal` that a ladder passed, or else with both ends. Its notes are warned of."""
+    asked, recalls, delta = truth.workload, outcomes["recall"], 1 - confidence_level
+    scores = {
+        name: TARGETS[name].estimate(values, goal.limits.get(name))
+        if goal
+        else TARGETS[name].interval(values, truth.k, delta / len(outcomes))
+        for name, values in outcomes.items()
+    }
+    numbers = np.arange(len(recalls)) if asked.numbers is None else asked.numbers
+    worst = {int(numbers[at]): float(recalls[at]) for at in np.lexsort((numbers, recalls))}
+    n_poor = int((recalls < POOR_RECALL).sum())
+    # A ladder's choice depends on these very queries, so no interval would hold for it.
+    poor_ends = (0, 1) if goal else binomial_interval(n_poor, len(recalls), 2 * delta)
     certificate = Certificate(
-        {
-            name: TARGETS[name].estimate(values, limits.get(name))
-            for name, values in outcomes.items()
-        },
+        scores,
         confidence_level,
         len(recalls),
-        truth.workload.database.shape[0],
+        asked.database.shape[0],
         truth.k,
-        rescore,
-        truth.workload.covers,
+        terms.pop("rescore", None),
+        asked.covers,
         float(np.sort(recalls)[: math.ceil(WORST_SHARE * len(recalls))].mean()),
-        (*truth.workload.notes, *doubts_about(truth)),
+        (*notes, *asked.notes, *doubts_about(truth)),
+        poor_share=Estimate(n_poor / len(recalls), *map(float, poor_ends)),
+        worst_queries={
+            number: value for number, value in islice(worst.items(), LISTED_QUERIES) if value < 1
+        },
+        _context=contexts_of(truth),
+        _deviations={name: float(values.std()) for name, values in outcomes.items()},
+        _recall_counts=tuple(
+            np.bincount(np.rint(recalls * truth.k).astype(int), None, truth.k + 1).tolist()
+        ),
+        **{"metric": asked.metric} | terms,
     )
     for note in certificate.notes:
         warn(note)
     return certificate
+
+
+def contexts_of(truth: Truth) -> tuple[str, ...]:
+    """Each also refuses a workload on which its target would mean nothing."""
+    targets = (target for target in TARGETS.values() if target.applies(truth.workload))
+    return tuple(target.context(truth) for target in targets if target.context)
+
+
+def read_certificate(entry: dict[str, Any]) -> Certificate:
+    return Certificate(**certificate_arguments(entry))

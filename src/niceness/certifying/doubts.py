@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from niceness.certifying.truth import Truth
+from niceness.data.blocks import Rows, bounded_sample
 from niceness.data.twins import first_twins
 from niceness.engine.search import keys_to_rows, nearest_rows
 
@@ -13,12 +14,18 @@ PROBES, DEPTH = 200, 5
 # must lie so near. Fresh queries reach neither, even on a line.
 COPIES = ((0.005, 0.06), (0.15, 0.7))
 LEAST_COPIES = 5
-# Rows that were held out have the twins that the data has, as later ones will.
-MOST_HELD_OUT_TWINS = 0.5
+# Below this share, copies may be the twins that the data has, and that later queries will have.
+MOST_NATURAL = 0.5
 
 
 def doubts_about(truth: Truth) -> Iterator[str]:
     queries = truth.workload.queries
+    if truth.workload.own_rows is not None:
+        yield (
+            "The queries are the database's own rows, each left out of its answer. New queries "
+            "may do worse; pass real ones as queries (--queries)."
+        )
+        return
     if share := _share_of_copies(truth):
         yield (
             f"{share:.0%} of the queries are also rows of the database, or nearly so. Each finds "
@@ -33,20 +40,29 @@ def doubts_about(truth: Truth) -> Iterator[str]:
 
 
 def _share_of_copies(truth: Truth) -> float:
-    """Zero, unless it is enough to matter."""
+    """Zero, unless it is enough to matter and more than the database's own rows have."""
     asked = truth.workload
-    queries, depth = asked.queries[:PROBES], min(DEPTH, asked.database.shape[0])
+    queries, depth = asked.queries[:PROBES], min(DEPTH, asked.database.shape[0] - 1)
     # Under dot, a row need not be its own nearest.
     metric = "euclidean" if asked.metric == "dot" else asked.metric
+    if depth < 2:
+        return 0.0
     if metric == asked.metric and truth.k >= depth:
-        near = truth.rows[:PROBES]
+        near = truth.rows[:PROBES, :depth]
     else:
         near = nearest_rows(asked.database, queries, metric, depth)
-    first, last = np.sqrt(keys_to_rows(asked.database, queries, metric, near[:, [0, depth - 1]])).T
-    reach = np.minimum(last, np.median(last))
-    for nearness, least in COPIES:
-        is_copy = first <= nearness * reach
-        least = max(least, MOST_HELD_OUT_TWINS * asked.is_held_out)
-        if is_copy.mean() > least and is_copy.sum() >= min(LEAST_COPIES, len(queries)):
-            return float(is_copy.mean())
+    ratios = _nearness(asked.database, queries, metric, near)
+    for most, least in COPIES:
+        share = float(np.mean(ratios <= most))
+        if share > least and share * len(queries) >= min(LEAST_COPIES, len(queries)):
+            rows = bounded_sample(asked.database, 4 * PROBES, seed=0)
+            near = nearest_rows(asked.database, rows, metric, depth + 1)[:, 1:]
+            usual = np.mean(_nearness(asked.database, rows, metric, near) <= most)
+            if share > MOST_NATURAL or (not asked.is_held_out and share > least + 1.5 * usual):
+                return share
     return 0.0
+
+
+def _nearness(database: Rows, queries: np.ndarray, metric: str, near: np.ndarray) -> np.ndarray:
+    first, last = np.sqrt(keys_to_rows(database, queries, metric, near[:, [0, -1]])).T
+    return first / np.minimum(last, np.median(last)).clip(min=1e-300)

@@ -1,6 +1,7 @@
 """The limits that a search must be shown to keep."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from niceness.base.arguments import number_between, whole_number
 from niceness.base.errors import InputError
 from niceness.certifying.grader import Outcomes
 from niceness.certifying.targets.catalog import TARGETS
+from niceness.certifying.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Goal:
             shown = target.limit(np.resize(values, n_queries or len(values)), self.k, self.delta)
             return target.direction * (shown - self.limits[name])
 
-        return min(map(slack_of, self.limits))
+        return min(map(slack_of, self.limits), default=0.0)
 
     @cached_property
     def queries_needed(self) -> int:
@@ -49,9 +51,33 @@ class Goal:
         return bisect_left(range(most), True, lo=1, key=suffices)
 
 
-def check_goal(given: dict[str, Any], k: Any, confidence_level: float) -> Goal:
-    """`given` has each target's argument, or None."""
+def check_goal(
+    given: dict[str, Any], k: Any, confidence_level: Any, margin: Any = 0, is_needed: bool = True
+) -> Goal:
+    """`given` has each target's argument, or None. A `margin` tightens them all."""
     limits = {name: number_between(v, name, 0, 1) for name, v in given.items() if v is not None}
-    if not limits:
+    if is_needed and not limits:
         raise InputError(f"there is no target; give {' or '.join(given)}, as in --recall 0.95")
-    return Goal(limits, whole_number(k, "k"), 1 - confidence_level)
+    margin = margin and number_between(margin, "margin", 0, 1)
+    limits = {n: round(v + TARGETS[n].direction * margin, 12) for n, v in limits.items()}
+    if not all(0 < limit < 1 for limit in limits.values()):
+        raise InputError(f"a margin of {margin:g} leaves no room within the target; lower it")
+    level = number_between(confidence_level, "confidence_level", 0, 1)
+    return Goal(limits, whole_number(k, "k"), 1 - level)
+
+
+def require_targets(names: Iterable[str], workload: Workload) -> None:
+    for name in names:
+        if not TARGETS[name].applies(workload):
+            raise InputError(f"{name} needs {TARGETS[name].needs}")
+
+
+class TargetNotMet(InputError):
+    """No codec or effort could be certified. `closest` came nearest, of all those in `frontier`."""
+
+    def __init__(self, message: str, closest: Any, frontier: tuple[Any, ...]) -> None:
+        super().__init__(message, closest, frontier)
+        self.closest, self.frontier = closest, frontier
+
+    def __str__(self) -> str:
+        return self.args[0]

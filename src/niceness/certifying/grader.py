@@ -13,7 +13,8 @@ Outcomes = dict[str, np.ndarray]
 
 def grade(searcher: Searcher, truth: Truth) -> Outcomes:
     queries, n_rows = truth.workload.queries, truth.workload.database.shape[0]
-    found = distinct_rows(searcher.search(queries, truth.k), len(queries), truth.k, n_rows)
+    answer = searcher.search(queries, truth.depth)
+    found = truth.without_own(distinct_rows(answer, len(queries), truth.depth, n_rows))
     return {
         name: target.outcomes(found, truth)
         for name, target in TARGETS.items()

@@ -9,7 +9,7 @@ rungs were fixed without these queries.
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from niceness.base.progress import announced_as
 from niceness.certifying.goal import Goal
@@ -39,7 +39,7 @@ def descend(
             return
 
 
-def rung_costs(costs: Sequence[int], chosen: int, goal: Goal, descent: float) -> list[int]:
+def rung_costs(costs: Sequence[Any], chosen: float, goal: Goal, descent: float) -> list[Any]:
     """Of ascending `costs`: a few above the pilot's choice, then each `descent` of the last."""
     places = {min(len(costs) - 1, bisect_left(costs, chosen * factor)) for factor in goal.headroom}
     rungs = [costs[place] for place in sorted(places, reverse=True)]

@@ -2,11 +2,13 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from niceness.base.errors import InputError
 from niceness.certifying.goal import Goal
+from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.workload import Workload
 
 HELD_OUT, HELD_OUT_SHARE = 2000, 0.2
@@ -33,7 +35,7 @@ def split_queries(workload: Workload, goal: Goal) -> tuple[Workload, Workload]:
     return workload.asking(slice(size)), workload.asking(slice(size, None))
 
 
-def least_passing(costs: Sequence[int], passes: Callable[[int], bool]) -> int:
+def least_passing(costs: Sequence[Any], passes: Callable[[Any], bool]) -> Any:
     """Of ascending `costs`, the last of which is known to pass."""
     failing, passing = -1, len(costs) - 1
     while passing - failing > 1 and (failing < 0 or costs[passing] > RESOLUTION * costs[failing]):
@@ -45,7 +47,7 @@ def least_passing(costs: Sequence[int], passes: Callable[[int], bool]) -> int:
 
 
 def _too_few(found: str, goal: Goal) -> InputError:
-    kind = "labelled queries" if "accuracy_loss" in goal.limits else "queries"
+    kind = "labelled queries" if any(TARGETS[n].needs for n in goal.limits) else "queries"
     return InputError(
         f"certifying that needs at least {goal.queries_needed + LEAST_PILOT:,} {kind}, and several "
         f"times as many for a cheap answer, but {found}; add queries, or relax the target or the "

@@ -17,14 +17,27 @@ class Truth:
     k: int
 
     def __post_init__(self) -> None:
-        if self.k > (n_rows := self.workload.database.shape[0]):
+        if self.depth > (n_rows := self.workload.database.shape[0]):
             raise InputError(f"k={self.k} exceeds the database's {n_rows:,} rows; lower it")
 
     @cached_property
     def rows(self) -> np.ndarray:
         """Each query's `k` nearest, nearest first."""
         asked = self.workload
-        return nearest_rows(asked.database, asked.queries, asked.metric, self.k)
+        return self.without_own(
+            nearest_rows(asked.database, asked.queries, asked.metric, self.depth)
+        )
+
+    @property
+    def depth(self) -> int:
+        """How many rows to ask for, where a query may find itself."""
+        return self.k + (self.workload.own_rows is not None)
+
+    def without_own(self, found: np.ndarray) -> np.ndarray:
+        if (own := self.workload.own_rows) is None:
+            return found
+        is_own = (found == own[:, None]) & (found >= 0)
+        return np.take_along_axis(found, is_own.argsort(axis=1, kind="stable"), 1)[:, : self.k]
 
     def includes(self, found: np.ndarray) -> np.ndarray:
         """Which of `found` are among the nearest. A row that ties with the k-th is."""

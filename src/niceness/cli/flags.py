@@ -40,6 +40,43 @@ Jobs = Annotated[
 ]
 
 
+Queries = Annotated[
+    str | None,
+    Option(
+        "--queries",
+        metavar="DATA|COLUMN=VALUE",
+        help="Other vectors, or the rows to use as queries.  [default: random rows]",
+    ),
+]
+QueryLabels = Annotated[
+    str | None,
+    Option(
+        "--query-labels", metavar="LABELS", help="A name in the queries' file, or a FILE[:NAME]."
+    ),
+]
+Qrels = Annotated[
+    str | None,
+    Option(
+        "--qrels",
+        metavar="FILE|NAME",
+        help="A TREC or BEIR file, or the queries' column of relevant ids.",
+    ),
+]
+Recall = Annotated[
+    float | None, Option("--recall", metavar="R", help="The least recall to certify, such as 0.95.")
+]
+AccuracyLoss = Annotated[
+    float | None,
+    Option("--accuracy-loss", metavar="A", help="The most k-NN accuracy to lose; 0.01 is a point."),
+]
+NdcgLoss = Annotated[
+    float | None, Option("--ndcg-loss", metavar="N", help="The most nDCG to lose; needs --qrels.")
+]
+Margin = Annotated[
+    float, Option("--margin", metavar="M", help="Certify each target by this much more.")
+]
+
+
 def threads_for(context: Any, jobs: int | None) -> None:
     """Hold the rest of the command to `--jobs`."""
     from niceness.base.threads import using_threads

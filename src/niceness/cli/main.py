@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
-from niceness.base.errors import InputError, out_of_memory, printable
+from niceness.base.errors import InputError, out_of_memory, printable, without_passwords
 from niceness.cli.audit import audit, demo
+from niceness.cli.certify import certify, tune
 from niceness.cli.reproduce import reproduce
-from niceness.cli.shrink import apply, shrink
+from niceness.cli.shrink import apply, recipe, shrink
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (audit, shrink, apply, reproduce, demo):
+for command in (audit, shrink, apply, recipe, certify, tune, reproduce, demo):
     app.command()(command)
 
 
@@ -42,7 +43,7 @@ def niceness(
 ) -> None:
     """Measure what shrinking vectors costs.
 
-    Exit status: 0 done, 1 a requirement or target not met, 2 bad input.
+    Exit status: 0 done, 1 a requirement or target not met, 2 bad input, 3 undecided.
     """
 
 
@@ -72,4 +73,4 @@ def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
 
 
 def _say(text: str) -> None:
-    print(f"niceness: {printable(text)}", file=sys.stderr, flush=True)
+    print(f"niceness: {printable(without_passwords(text))}", file=sys.stderr, flush=True)

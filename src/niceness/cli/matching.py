@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from niceness.base.errors import InputError
-from niceness.data.column import check_column
+from niceness.data.column import filled_column
 from niceness.data.ids import counts_up, row_order
+from niceness.formats.layout import NUMBER
 from niceness.formats.source import Source
+
+LEAST_DISTINCT, MOST_SPARE = 0.8, 20
 
 
 class Match(NamedTuple):
@@ -20,13 +23,18 @@ class Match(NamedTuple):
 def match_by_names(
     ours: Source, n_rows: int, other: Source, ignored: Collection[str | None]
 ) -> Match | None:
-    """By any columns of distinct text that hold the same names, whatever they are called."""
+    """By any two columns that hold the same names, whatever they are called."""
     titles, matches = (ours.path.name, other.path.name), []
-    theirs = list(_name_columns(other, None, ignored))
-    for _, wanted in _name_columns(ours, n_rows, ()) if theirs else ():
+    # Whole numbers may be names too, where the other file has few columns beside any vector.
+    spare = [n for n in other.contents.names if n and n not in (other.contents.columns or ())]
+    spare = [n for n in spare if n != other.contents.id_name and len(spare) <= MOST_SPARE]
+    shared = list(filter(None, map(ours.contents.find, spare)))
+    theirs = list(_name_columns(other, None, spare, ignored))
+    for own, wanted in _name_columns(ours, n_rows, shared, ()) if theirs else ():
         for name, found in theirs:
             is_shared = np.isin(wanted, found)
-            if 2 * is_shared.sum() >= max(len(wanted), len(found)):
+            is_chance = own.lower() != name.lower() and (counts_up(wanted) or counts_up(found))
+            if 2 * is_shared.sum() >= max(len(wanted), len(found)) and not is_chance:
                 # A few names may be spelled otherwise, if the rest stand where they should.
                 is_in_place = len(wanted) == len(found) and (wanted == found)[is_shared].all()
                 matches.append(
@@ -46,15 +54,19 @@ def agreed(matches: Sequence[Match], titles: tuple[str, str]) -> Match | None:
 
 
 def _name_columns(
-    source: Source, n_rows: int | None, ignored: Collection[str | None]
+    source: Source, n_rows: int | None, more: list[str], ignored: Collection[str | None]
 ) -> Iterator[tuple[str, np.ndarray]]:
+    """A repeat or a gap does not hide one: if it matters, the match is refused."""
     contents = source.contents
-    for name in dict.fromkeys(filter(None, [contents.id_name, *contents.texts])):
+    for name in dict.fromkeys(filter(None, [contents.id_name, *contents.texts, *more])):
         if name in ignored or name in contents.matrices:
             continue
-        with suppress(InputError):  # a column with gaps, or of another length, names no rows
+        with suppress(InputError, TypeError):  # a part of another shape names no rows
             values = source.column(name)
-            names = check_column(values, n_rows or len(values), name, name).astype(str)
-            if (name in contents.texts or not counts_up(names)) and len(set(names)) == len(names):
+            cells = filled_column(values, n_rows or len(values), name, name)
+            names = np.array(["" if cell is None else str(cell) for cell in cells])
+            is_measured = any(NUMBER.fullmatch(text) and "." in text for text in names[:20])
+            is_index = name == contents.id_name and counts_up(names)
+            if len(set(names)) >= LEAST_DISTINCT * len(names) and not (is_measured or is_index):
                 plain = np.char.lower(np.char.strip(names))
-                yield name, plain if len(set(plain)) == len(plain) else names
+                yield name, plain if len(set(plain)) == len(set(names)) else names

@@ -10,7 +10,7 @@ from niceness.base.errors import InputError, listing, printable
 from niceness.cli.matching import Match, agreed, match_by_names
 from niceness.data.annotated import on_comparing_with_x
 from niceness.data.blocks import Selection, map_blocks
-from niceness.data.column import check_column, given_values
+from niceness.data.column import check_column, filled_column
 from niceness.data.ids import counts_up, row_order
 from niceness.data.labels import folded, spelling
 from niceness.data.sparse import is_sparse
@@ -40,7 +40,7 @@ class Inputs:
         self._reserved = [name for source, name in located if source is self.source]
         self.vectors = self.source.vectors(self._reserved)
         self.n_rows, self._columns = self.vectors.shape[0], self.source.contents.columns
-        _say_remarks(self.source)
+        say_remarks(self.source)
 
     def ids(self) -> np.ndarray | None:
         if self.id_text is not None:
@@ -67,45 +67,36 @@ class Inputs:
         source, name = self._locate(text)
         order = self._order_in(source, [name and source.contents.find(name)])
         values = read(source, name)
-        _say_remarks(source)
+        say_remarks(source)
         if order is None:
             return values
-        given, is_given = given_values(values, len(order), source.title, self.source.title)
-        filled = np.full(len(order), None)
-        filled[is_given] = given.tolist()
-        return filled[order]
+        return filled_column(values, len(order), source.title, self.source.title)[order]
 
     def beside(self, data: str, columns: Iterable[str | None]) -> tuple[str, Any]:
         """The title and vectors of another `DATA` with the same rows, or of a name in this file."""
-        source = Source(self._whole(data))
+        source = Source(self.whole(data))
         self.paths += source.contents.files()
         vectors = source.vectors([*self._reserved, *columns, self.id_text])
-        _say_remarks(source)
+        say_remarks(source)
         if (order := self._order_in(source)) is None:
             return source.title, vectors
         if is_sparse(vectors):
             return source.title, vectors.tocsr()[order]
         return source.title, map_blocks(np.asarray, Selection(vectors, order))
 
-    def queries(self, text: str | None, labels: str | None, default: str | None) -> tuple[Any, Any]:
-        """A mask or other vectors, and the latter's labels."""
-        if text is None:
-            return None, self.labels(labels)
-        if name := query_column(text):
-            wanted = text.partition("=")[2].removeprefix("=")
-            return _rows_where(self.column(name), name, wanted), self.labels(labels)
-        other = Source(self._whole(text))
-        # A second table's labels usually have the same name.
-        if labels is None and default and not other.path.samefile(self.source.path):
-            labels = other.contents.find(default)
-        asked = Inputs(
-            self._whole(text),
-            [labels],
-            self.id_text and other.contents.find(self.id_text),
-            self.unlabelled,
+    def other(self, text: str, columns: Iterable[str | None]) -> "Inputs":
+        """Another `DATA` with rows of its own, or a name in this file."""
+        contents = Source(self.whole(text)).contents
+        found = Inputs(
+            self.whole(text), columns, self.id_text and contents.find(self.id_text), self.unlabelled
         )
-        self.paths += asked.paths
-        return asked.named, asked.labels(labels)
+        self.paths += found.paths
+        return found
+
+    def rows_where(self, text: str) -> np.ndarray:
+        """The mask of `COLUMN=VALUE`."""
+        name, _, wanted = text.partition("=")
+        return _rows_where(self.column(name), name, wanted.removeprefix("="))
 
     def notes_on(self, reduced: Iterable[str]) -> tuple[str, ...]:
         """Whether an AnnData's embeddings are being compared with its full matrix."""
@@ -116,7 +107,7 @@ class Inputs:
         flag = self.source.path.name.replace("{", "{{").replace("}", "}}") + ":{}"
         return (on_comparing_with_x(cells.neighbour_settings(), cells.embeddings, flag),)
 
-    def _whole(self, text: str) -> str:
+    def whole(self, text: str) -> str:
         is_name = not names_a_file(text) and self.source.contents.find(text)
         return f"{self.source.path}:{text}" if is_name else text
 
@@ -161,7 +152,7 @@ class Inputs:
 
 
 def query_column(text: str | None) -> str | None:
-    """The column in `--queries COLUMN=VALUE`."""
+    """The column in a flag's `COLUMN=VALUE`."""
     return text.partition("=")[0] if text and "=" in text and not names_a_file(text) else None
 
 
@@ -181,7 +172,7 @@ def _rows_where(column: Any, name: str, wanted: str) -> np.ndarray:
     return mask
 
 
-def _say_remarks(source: Source) -> None:
+def say_remarks(source: Source) -> None:
     while source.contents.remarks:
         _say(source.contents.remarks.pop(0))
 

@@ -2,11 +2,14 @@
 
 import operator
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from niceness.auditing.result import Audit
 from niceness.base.arguments import one_of
 from niceness.base.errors import InputError
+from niceness.certifying.targets.catalog import TARGETS
 from niceness.measures.catalog import SCORES
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -39,20 +42,50 @@ class Requirement:
 
 
 def parse_requirement(text: str, has_labels: bool, has_reduction: bool) -> Requirement:
-    match = _FORM.fullmatch(text)
-    if not match:
-        raise InputError(
-            f"cannot read --require {text!r}; write a score, one of >= <= > <, and a number, "
-            "in quotes: 'recall>=0.9'"
-        )
+    name, comparison, threshold = _parts(text)
     names = [
         f"{side}{name}"
         for name, score in SCORES.items()
         for side in (("original.", "reduced.") if score.per_space else ("",))
     ]
-    name = one_of(match[1], "score", names)
+    name = one_of(name, "score", names)
     if "." in name and not has_labels:
         raise InputError(f"--require {text!r} needs --labels")
     if not name.startswith("original.") and not has_reduction:
         raise InputError(f"--require {text!r} needs --reduce or --reduced")
-    return Requirement(name, match[2], float(match[3]))
+    return Requirement(name, comparison, threshold)
+
+
+def parse_limits(texts: Iterable[str], given: dict[str, Any]) -> dict[str, float]:
+    """For a certificate. `given` has the flags that some targets need."""
+    limits: dict[str, float] = {}
+    for text in texts:
+        name, comparison, limit = _parts(text)
+        target = TARGETS[name := one_of(name, "score", TARGETS)]
+        if (">" in comparison) != (target.direction > 0) or not -1 < limit <= 1:
+            example = f"{name}>=0.95" if target.direction > 0 else f"{name}<=0.01"
+            raise InputError(f"cannot judge --require {text!r}; write it as '{example}'")
+        if target.needs and not given[target.needs]:
+            raise InputError(f"--require {text!r} needs --{target.needs}")
+        limits[name] = (max if target.direction > 0 else min)(limit, limits.get(name, limit))
+    return limits
+
+
+def verdict_text(texts: Iterable[str], verdict: str, needed: int | None) -> str:
+    text = f"{' and '.join(texts)} is {verdict}"
+    if verdict != "undecided":
+        return text
+    if needed is None:
+        return f"{text}: the measured value lies too near the limit for any number of queries"
+    return (
+        f"{text}: a fresh run would need about {needed:,} queries; adding to these voids the bound"
+    )
+
+
+def _parts(text: str) -> tuple[str, str, float]:
+    if not (match := _FORM.fullmatch(text)):
+        raise InputError(
+            f"cannot read --require {text!r}; write a score, one of >= <= > <, and a number, "
+            "in quotes: 'recall>=0.9'"
+        )
+    return match[1], match[2], float(match[3])

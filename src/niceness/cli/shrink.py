@@ -1,4 +1,4 @@
-"""`niceness shrink` and `niceness apply`."""
+"""`niceness shrink`, `apply` and `recipe`."""
 
 import sys
 from typing import Annotated
@@ -15,25 +15,24 @@ def shrink(
     output: Annotated[
         str | None, Option("-o", "--output", metavar="PLAN", help="Where to save the plan (.npz).")
     ] = None,
-    recall: Annotated[
-        float | None, Option(metavar="R", help="The least recall to certify, such as 0.95.")
+    recall: flags.Recall = None,
+    accuracy_loss: flags.AccuracyLoss = None,
+    ndcg_loss: flags.NdcgLoss = None,
+    max_bytes: Annotated[
+        int | None,
+        Option(metavar="N", help="A budget per vector; alone, it gets the best that fits."),
     ] = None,
-    accuracy_loss: Annotated[
-        float | None, Option(metavar="A", help="The most k-NN accuracy to lose; 0.01 is a point.")
+    margin: flags.Margin = 0,
+    store: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Only what pgvector, lancedb, qdrant or faiss can hold."),
     ] = None,
     labels: flags.Labels = None,
     unlabelled: flags.Unlabelled = None,
     id_column: flags.Id = None,
-    queries: Annotated[
-        str | None,
-        Option(
-            metavar="DATA|COLUMN=VALUE",
-            help="Other vectors, or the rows to use as queries.  [default: hold out random rows]",
-        ),
-    ] = None,
-    query_labels: Annotated[
-        str | None, Option(metavar="LABELS", help="A name in the queries' file, or a FILE[:NAME].")
-    ] = None,
+    queries: flags.Queries = None,
+    query_labels: flags.QueryLabels = None,
+    qrels: flags.Qrels = None,
     metric: Annotated[str, Option(metavar="NAME", help="euclidean, cosine or dot.")] = "euclidean",
     k: flags.K = 10,
     rescore: Annotated[
@@ -50,18 +49,21 @@ def shrink(
     jobs: flags.Jobs = None,
 ) -> None:
     """Find the fewest bytes per vector that keep recall or accuracy, with a certificate."""
+    from niceness.certifying.goal import TargetNotMet
+    from niceness.cli.queries import own_column, query_arguments
     from niceness.cli.reading import Inputs, query_column
     from niceness.cli.writing import check_outputs, report
     from niceness.report.plan_summary import frontier_table
     from niceness.report.terminal import table_text
-    from niceness.shrinking.frontier import TargetNotMet
     from niceness.shrinking.plan_file import plan_json
     from niceness.shrinking.run import shrink as run
 
     flags.threads_for(context, jobs)
-    inputs = Inputs(data, [labels, query_column(queries)], id_column, unlabelled)
+    inputs = Inputs(
+        data, [labels, query_column(queries), own_column(queries, qrels)], id_column, unlabelled
+    )
     label_values = inputs.labels(labels)
-    query_values, query_label_values = inputs.queries(queries, query_labels, labels)
+    asked = query_arguments(inputs, queries, labels, query_labels, qrels, inputs.paths)
     check_outputs(json, [output, html], inputs.paths)
     try:
         plan = run(
@@ -69,15 +71,19 @@ def shrink(
             recall=recall,
             k=k,
             metric=metric,
-            queries=query_values,
+            ids=inputs.ids() if qrels else None,
             labels=label_values,
-            query_labels=query_label_values,
+            ndcg_loss=ndcg_loss,
+            max_bytes=max_bytes,
+            margin=margin,
+            store=store,
             unlabelled=unlabelled,
             accuracy_loss=accuracy_loss,
             rescore=rescore,
             codecs=codecs or "all",
             confidence_level=confidence_level,
             random_state=seed,
+            **asked,
         )
     except TargetNotMet as failure:
         table = table_text(frontier_table(failure.frontier, None))
@@ -124,6 +130,15 @@ def apply(
     if n_rows > 2 * certified:
         print(
             f"The certificate is for {certified:,} rows, and recall tends to fall as a database "
-            "grows; measure it again with plan.certify.",
+            "grows; measure it again with niceness certify --plan.",
             file=sys.stderr,
         )
+
+
+def recipe(
+    plan: Annotated[str, Argument(metavar="PLAN", help="A plan made with --store.")],
+) -> None:
+    """Print a program that puts a plan's codes in its store, and searches them."""
+    from niceness.cli.reading import load_plan
+
+    print(load_plan(plan).recipe(plan), end="")

@@ -7,10 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from niceness.base.errors import InputError, warn
+from niceness.base.errors import warn
 from niceness.data.blocks import Rows, spans
 from niceness.engine.executor import Executor, Threads
-from niceness.engine.search import check_searchable
 
 BLOCK_VALUES = 2**19
 
@@ -110,26 +109,6 @@ class Encoded:
 
     def __getitem__(self, rows: Any) -> np.ndarray:
         return self.codec.encode_block(self.vectors[rows])[0]
-
-
-@dataclass(frozen=True)
-class Checked:
-    """Vectors of which only a few rows will be read, so that only those need checking."""
-
-    vectors: np.ndarray
-    metric: str
-    width: int
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.vectors.shape
-
-    def __getitem__(self, rows: Any) -> np.ndarray:
-        try:
-            return check_searchable(self.vectors[rows], "vectors", self.metric, self.width)
-        except InputError:
-            check_searchable(self.vectors, "vectors", self.metric, self.width)  # for the real row
-            raise
 
 
 def fingerprint(spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> str:

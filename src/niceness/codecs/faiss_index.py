@@ -28,6 +28,9 @@ ENCODERS = {
     "RaBitQ": (1, 8),
     **{f"RaBitQ{bits}": (bits, 20) for bits in (2, 3, 4, 6)},
 }
+# These also code what is left once the nearest of some centres is subtracted.
+RESIDUAL_ENCODERS = ("EDEN3", "EDEN4", "EDEN2", "EDEN5", "SQ4")
+MOST_LISTS, ROWS_PER_LIST = 1024, 32
 SEARCH_VALUES = 2**24
 PROBES = re.compile(r", *nprobe *= *([1-9]\d*|all)$")
 
@@ -93,14 +96,22 @@ class FaissCodec(Codec):
 
 
 def lines(training: Training) -> list[Line]:
+    n_lists = min(MOST_LISTS, len(training.rows) // ROWS_PER_LIST)
+    n_lists = n_lists if n_lists == MOST_LISTS else min(n_lists, 256)  # whose number takes one byte
+    residual = [
+        _line(training, name, f"IVF{n_lists},{name},nprobe=all", 1 + (n_lists > 256))
+        for name in (RESIDUAL_ENCODERS if n_lists > 1 else ())
+    ]
+    return residual + [_line(training, name, name, 0) for name in ENCODERS]
+
+
+def _line(training: Training, encoder: str, factory: str, list_bytes: int) -> Line:
+    bits, more = ENCODERS[encoder]
+    # RaBitQ packs its signs apart from its other bits.
+    planes = (1, bits - 1) if encoder.startswith("RaBitQ") else (bits,)
     counts = range(1, min(training.rows.shape) + 1)
-    found = []
-    for name, (bits, more) in ENCODERS.items():
-        # RaBitQ packs its signs apart from its other bits.
-        planes = (1, bits - 1) if name.startswith("RaBitQ") else (bits,)
-        sizes = {sum(-(-n * b // 8) for b in planes) + more: n for n in counts}
-        found.append(Line("faiss", {size: f"faiss:PCAR{n},{name}" for size, n in sizes.items()}))
-    return found
+    sizes = {sum(-(-n * b // 8) for b in planes) + more + list_bytes: n for n in counts}
+    return Line("faiss", {size: f"faiss:PCAR{n},{factory}" for size, n in sizes.items()})
 
 
 def pq_lines(training: Training) -> list[Line]:
@@ -143,6 +154,8 @@ def train_quietly(index: Any, rows: np.ndarray) -> None:
     for rotation in rotations:
         quantizers.append(faiss.ProductQuantizer(rotation.d_out, rotation.M, 8))
         rotation.pq = quantizers[-1]
+    if (lists := faiss.try_extract_index_ivf(index)) is not None:
+        lists.cp.min_points_per_centroid = 1
     for quantizer in quantizers:
         quantizer.cp.min_points_per_centroid = 1
     index.train(rows)

@@ -8,6 +8,7 @@ from niceness.codecs.scan import CodeTerms, ScannedCodec, narrowed
 from niceness.linalg.grids import FLOAT16_OVERFLOW
 from niceness.linalg.unit_rows import placed, unit_rows
 
+ROUNDS_QUERIES = "rounds_queries"
 INT8 = "int8:shared"
 BITS = {INT8: 8, "int4": 4, "binary": 1, "float16": 16, "float32": 32}
 STORED_TYPES = {INT8: "i1", "binary": "u1", "float16": "<f2", "float32": "<f4"}
@@ -21,13 +22,19 @@ class PortableCodec(ScannedCodec):
     def __init__(self, spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> None:
         super().__init__(spec, metric, width, arrays)
         self.precision = last if (last := spec.rpartition("+")[2]) in BITS else "float32"
+        self.rounds_queries = ROUNDS_QUERIES in arrays
         self.zero, self.step = arrays["zero"], float(arrays["step"])
         self.bytes_per_vector = -(-len(self.zero) * BITS[self.precision] // 8)
         # Search works on stored values, less their mean where that changes no ranking.
-        middle = self._project(arrays["mean"][None])[0] * (metric != "cosine")
+        middle = self._project(arrays["mean"][None])[0] * (self.ranking != "cosine")
         self.middle = (middle - self.zero) / self.step * (self.precision != "binary")
         self.may_blur = self.precision != "binary"  # whose keys tie, and lose no digits
         self.reach = float(arrays["unit"]) / self.step
+
+    @property
+    def ranking(self) -> str:
+        """A store's unsigned bytes keep only distances, which order unit rows as cosines do."""
+        return "euclidean" if self.rounds_queries and self.precision == INT8 else self.metric
 
     def encode_block(self, vectors: np.ndarray) -> tuple[np.ndarray, int]:
         values, clipped = self.transform(vectors), 0
@@ -57,7 +64,7 @@ class PortableCodec(ScannedCodec):
         return self.zero + self.step * self._numbers(codes).astype(np.float64)
 
     def query_coordinates(self, queries: np.ndarray) -> np.ndarray:
-        return self._project(placed(queries, self.metric))
+        return self.zero + self.step * self._asked(queries)
 
     def transform(self, vectors: np.ndarray) -> np.ndarray:
         """In the units of the stored values, but not rounded."""
@@ -68,19 +75,37 @@ class PortableCodec(ScannedCodec):
             return self._numbers(codes).astype(float32)
         return np.ascontiguousarray(codes).view(STORED_TYPES[self.precision])
 
+    def for_store(self, codes: np.ndarray) -> np.ndarray:
+        values = self.stored(codes)
+        return (
+            values.view(np.uint8) ^ 128
+            if self.rounds_queries and self.precision == INT8
+            else values
+        )
+
+    def queries_for_store(self, queries: np.ndarray) -> np.ndarray:
+        if self.rounds_queries:
+            return self.for_store(self.encode_block(queries)[0])
+        return self.transform(queries).astype(float32)
+
+    def _asked(self, queries: np.ndarray) -> np.ndarray:
+        if self.rounds_queries:
+            return self._numbers(self.encode_block(queries)[0]).astype(np.float64)
+        return self.transform(queries)
+
     def query_terms(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values, table = self.transform(queries), np.zeros((1, len(queries)))
-        if self.metric == "euclidean":
+        values, table = self._asked(queries), np.zeros((1, len(queries)))
+        if self.ranking == "euclidean":
             return -2 * narrowed((values - self.middle) / self.reach), table
         return -unit_rows(values), table
 
     def code_terms(self, codes: np.ndarray) -> CodeTerms:
         numbers, zeros = self._numbers(codes), np.zeros(len(codes), float32)
-        if self.metric == "cosine":
+        if self.ranking == "cosine":
             values = unit_rows(numbers).astype(float32)
         else:
             values = narrowed((numbers - self.middle) / self.reach)
-        biases = np.einsum("ij,ij->i", values, values) if self.metric == "euclidean" else zeros
+        biases = np.einsum("ij,ij->i", values, values) if self.ranking == "euclidean" else zeros
         return CodeTerms(values, zeros.astype(np.int64), zeros + 1, biases)
 
     def _project(self, rows: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from niceness.base.arguments import refuse_more_than
 from niceness.base.errors import InputError
 from niceness.base.specs import Step
 from niceness.codecs.base import Line
-from niceness.codecs.portable import BITS, INT8, PortableCodec
+from niceness.codecs.portable import BITS, INT8, ROUNDS_QUERIES, PortableCodec
 from niceness.codecs.training import Training
 from niceness.data.columns import column_means
 from niceness.linalg.grids import FLOAT16_OVERFLOW, shared_grid
@@ -33,20 +33,30 @@ def lines(training: Training) -> list[Line]:
             }
             if specs and (precision != "float16" or fits_float16):
                 found.append(Line("portable", specs))
-    return [*found, Line("portable", {4 * training.width: "float32"})]
+    if training.rounds_queries:
+        # Hamming's distance weighs all bits alike, so a rotation must first even them out.
+        counts = range(8, min(training.rows.shape) + 1, 8)
+        found.insert(0, Line("portable", {n // 8: f"pca:{n}+random:{n}+binary" for n in counts}))
+    return [
+        *(line for line in found if line.specs),
+        Line("portable", {4 * training.width: "float32"}),
+    ]
 
 
 def fit(training: Training, steps: list[Step]) -> PortableCodec:
-    cuts, precision = _split(steps)
+    cuts, precision = cuts_and_precision(steps)
     projection = _Projection(training, [], None, training.width)
     for step in cuts:
         projection = projection.then(step)
     arrays: dict[str, Any] = {"mean": training.mean, "unit": np.array(training.unit)}
     if projection.axes is not None:
         arrays |= {"origin": _origin(training), "axes": projection.axes.astype(np.float32)}
+    if training.rounds_queries:
+        arrays[ROUNDS_QUERIES] = np.array(True)
+    is_centred = training.metric == "euclidean" or training.rounds_queries
     zero, step_size = np.zeros(projection.count), 1.0
     if precision == INT8:
-        zero, step_size = shared_grid(projection.values(), training.metric == "euclidean")
+        zero, step_size = shared_grid(projection.values(), is_centred)
     elif precision == "binary":
         step_size = float(np.abs(projection.values()).mean()) or 1.0
     elif precision == "int4":
@@ -111,7 +121,7 @@ def _all_components(training: Training) -> np.ndarray:
     return (training.rows - origin) @ directions.T
 
 
-def _split(steps: list[Step]) -> tuple[list[Step], str]:
+def cuts_and_precision(steps: list[Step]) -> tuple[list[Step], str]:
     last = INT8 if steps[-1].name == "int8" else steps[-1].name
     cuts, precision = (steps[:-1], last) if last in BITS else (steps, "float32")
     for step in cuts:

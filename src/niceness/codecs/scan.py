@@ -37,6 +37,11 @@ class ScannedCodec(Codec):
 
     may_blur = True
 
+    @property
+    def ranking(self) -> str:
+        """The metric among the `coordinates`."""
+        return self.metric
+
     def query_terms(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """`directions` and `table`."""
         raise NotImplementedError
@@ -58,13 +63,13 @@ class ScannedCodec(Codec):
         if self.may_blur and is_blurred.any():
             asked = self._exactly_placed(self.query_coordinates(queries[is_blurred]))
             rows = _Decoded(self, codes, asked.shape[1])
-            metric = "dot" if self.metric == "dot" else "euclidean"
+            metric = "dot" if self.ranking == "dot" else "euclidean"
             found[is_blurred] = nearest_rows(rows, asked, metric, depth)
         return found[:, :k]
 
     def _exactly_placed(self, rows: np.ndarray) -> np.ndarray:
         """Under cosine, one more column puts a row of zeros at right angles to all others."""
-        if self.metric != "cosine":
+        if self.ranking != "cosine":
             return rows
         return np.column_stack([unit_rows(rows), ~rows.any(axis=1)])
 

@@ -23,7 +23,11 @@ Fit = TypeVar("Fit")
 
 
 class Training:
-    def __init__(self, database: Rows, metric: str, seed: int) -> None:
+    def __init__(
+        self, database: Rows, metric: str, seed: int, rounds_queries: bool = False
+    ) -> None:
+        """With `rounds_queries`, portable codecs round them too, as a store does."""
+        self.rounds_queries = rounds_queries
         self.metric, self.seed, self.width = metric, seed, database.shape[1]
         if self.width > MOST_COLUMNS:
             raise InputError(

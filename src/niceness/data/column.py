@@ -74,3 +74,11 @@ def _is_missing(item: object) -> bool:
     if isinstance(item, str):
         return not item.strip()
     return item is None or type(item).__name__ in ("NAType", "NaTType")
+
+
+def filled_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
+    """An array of objects, with None where a value is missing."""
+    values, is_given = given_values(source, n_rows, name, of)
+    filled = np.full(n_rows, None)
+    filled[is_given] = values.tolist()
+    return filled

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -53,8 +53,13 @@ def check_labels(
         )
     all_codes = np.full(n_rows, NO_LABEL, np.int32)
     all_codes[is_given] = renumbered[codes]
-    found = [*_on_spellings(names), *(_on_markers(names, name) if unlabelled is None else ())]
+    found = [*_on_spellings(names), *(_on_markers(names, name) if keeps_defaults(markers) else ())]
     return Labels(all_codes, names, tuple(found))
+
+
+def keeps_defaults(unlabelled: Sequence[Any] | None) -> bool:
+    """Empty text among them says that every other text is a class."""
+    return "" not in (unlabelled or ())
 
 
 def spelling(value: Any) -> str:
@@ -71,11 +76,11 @@ def folded(text: str) -> str:
 def _on_spellings(names: np.ndarray) -> Iterator[str]:
     groups = defaultdict(list)
     for name in names.tolist() if names.dtype.kind == "U" else ():
-        groups[folded(name)].append(ascii(name))
+        groups[folded(name).rstrip(".,;")].append(ascii(name))
     if alike := [" and ".join(group) for group in groups.values() if len(group) > 1]:
         yield (
-            "some labels differ only in case, spaces or Unicode form, and count as different "
-            f"classes: {listing(alike, most=5)}."
+            "some labels differ only in case, spaces, a final stop or Unicode form, and count as "
+            f"different classes: {listing(alike, most=5)}."
         )
 
 

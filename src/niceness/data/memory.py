@@ -53,7 +53,17 @@ def allocate(shape: tuple[int, ...], dtype: Any, from_disk: bool) -> np.ndarray:
 
 
 def files_behind(source: Any) -> list[Path]:
-    """Of a memory map or an HDF5 dataset."""
-    holder = mapping_of(source) if isinstance(source, np.ndarray) else getattr(source, "file", None)
-    name = getattr(holder, "filename", None)
-    return [Path(name)] if isinstance(name, str | Path) else []
+    """That of a memory map or an HDF5 dataset, even beneath a data frame or a tensor."""
+    if isinstance(name := getattr(getattr(source, "file", None), "filename", None), str):
+        return [Path(name)]
+    array = getattr(source, "X", source) if hasattr(source, "obsm") else source
+    if hasattr(type(array), "data_ptr"):  # a tensor forgets its array, so only its address tells
+        regions: Any = getattr(psutil.Process(), "memory_maps", lambda grouped: [])(grouped=False)
+        spans = (
+            ([int(end, 16) for end in region.addr.split("-")], region.path) for region in regions
+        )
+        return [Path(path) for ends, path in spans if ends[0] <= array.data_ptr() < ends[-1]]
+    name = getattr(
+        mapping_of(array.to_numpy() if hasattr(array, "iloc") else array), "filename", None
+    )
+    return [Path(name)] if name else []

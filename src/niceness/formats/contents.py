@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from niceness.base.errors import InputError, listing
 
 
@@ -44,8 +46,12 @@ class Contents:
         return self.read(self.column_name(name))
 
     def labels(self, name: str | None, n_rows: int, unlabelled: Sequence[str] | None) -> Any:
-        """That column. Without `unlabelled`, the format's own marks of no label become null."""
+        """That column, with the format's own marks of no label made null."""
         return self.column(name, n_rows)
+
+    def id_lists(self, name: str | None) -> Any:
+        """Lines of ids, which unlike vectors may be text, ragged or too long for a float."""
+        return np.asarray(self.vectors(name))
 
     def column_name(self, name: str | None) -> str:
         if name is not None:

@@ -61,10 +61,10 @@ class Cells:
         self._tidied = self._tidy()
         return self._without_empty_rows(self._parsed((), mark))
 
-    def text(self, place: int) -> pa.ChunkedArray:
+    def text(self, place: int, with_empty_rows: bool = False) -> pa.ChunkedArray:
         """A column of `table` again, as it was typed."""
         cells = self._parsed((), ".", [place]).column(0)
-        return cells if self._kept is None else cells.filter(self._kept)
+        return cells if self._kept is None or with_empty_rows else cells.filter(self._kept)
 
     def line_of(self, row: int) -> int:
         return next(islice(self._rows(), self.n_above + row, None))[0]

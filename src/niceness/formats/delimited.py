@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from niceness.base.errors import InputError, listing
+from niceness.data.labels import keeps_defaults
 from niceness.formats import layout
 from niceness.formats.csv_cells import Cells
 from niceness.formats.numerals import decimal_mark, matches, to_numbers
@@ -70,16 +71,25 @@ class Delimited(Table):
         return super().read(name) if name in self.matrices else _as_typed(self._text(name))
 
     def column(self, name: str | None, n_rows: int | None = None) -> Any:
-        if len(self.names) == 1 and not self.has_header:
-            first, *rest = self._text(self.names[0]).to_pylist()
-            title = first.strip().lower()
-            is_title = title in USUAL_HEADERS or (
-                len(rest) == n_rows and not layout.is_value(title)
-            )
-            if title == (name or "").lower() or (is_title and first not in rest):
-                self.remarks.append(f"The first line of {self.path}, {first!r}, is its header.")
-                return rest
-        return super().column(name)
+        if len(self.names) > 1:
+            return super().column(name)
+        cells = self._text(self.names[0]).to_pylist()
+        title = "" if self.has_header else cells[0].strip().lower()
+        is_title = title in USUAL_HEADERS or (
+            len(cells) - 1 == n_rows and not layout.is_value(title)
+        )
+        skips = bool(title) and (
+            title == (name or "").lower() or (is_title and cells[0] not in cells[1:])
+        )
+        if skips:
+            self.remarks.append(f"The first line of {self.path}, {cells[0]!r}, is its header.")
+        if len(cells) - skips != n_rows and self.cells.n_empty:
+            # In a lone column, an empty line may be a row with no value.
+            whole = self.cells.text(self.places[self.names[0]], with_empty_rows=True).to_pylist()
+            if len(whole) - skips == n_rows:
+                self.remarks[:] = [text for text in self.remarks if "empty rows" not in text]
+                return whole[skips:]
+        return cells[1:] if skips else super().column(name)
 
     def labels(self, name: str | None, n_rows: int, unlabelled: Sequence[str] | None) -> Any:
         cells = self.column(name, n_rows)
@@ -87,14 +97,20 @@ class Delimited(Table):
         if getattr(cells, "type", None) != pa.large_string():
             return cells
         trimmed = pc.utf8_trim_whitespace(cells)
-        markers = pa.array(["", *(NO_VALUE if unlabelled is None else unlabelled)], cells.type)
+        markers = pa.array(
+            ["", *(unlabelled or ()), *NO_VALUE * keeps_defaults(unlabelled)], cells.type
+        )
         is_marker = pc.is_in(trimmed, markers)
-        if unlabelled is None and (seen := set(trimmed.filter(is_marker).to_pylist()) - {""}):
+        if seen := set(trimmed.filter(is_marker).to_pylist()) - {"", *(unlabelled or ())}:
             self.remarks.append(
                 f"In {self.path}, {listing(map(repr, sorted(seen)))} is read as no label. If it "
                 "is a class, pass --unlabelled ''."
             )
         return _as_typed(pc.if_else(is_marker, pa.scalar(None, cells.type), cells))
+
+    def is_surely_vectors(self, cells: pa.Array) -> bool:
+        """A CSV has no list columns, and brackets stand for them."""
+        return bool(matches(cells, r"(?s)\s*[\[({]\s*[-+.\d].*").mean() >= 0.5)
 
     def place_of(self, row: int) -> str:
         return f"row {row} (line {self.cells.line_of(row)})"

@@ -60,6 +60,13 @@ class Records(Contents):
         chunks = (pa.array(values[span]) for span in spans(len(values), 4096))
         return cell_matrix(chunks, len(values), (str(self.path), name), "row {}".format)
 
+    def id_lists(self, name: str | None) -> Any:
+        lists = [n for n in self.names if _is_a(self.firsts[n], list | np.ndarray)]
+        name = self._only(lists, "list") if name is None else self.require(name)
+        with open_text(self.path) as file:  # `records` holds numbers as floats
+            records = [json.loads(line) for line in file if line.strip()]
+        return [_entry(record, name) or [] for record in records]
+
     def _first_values(self, name: str) -> list[Any]:
         values = (record.get(name) for record in self.records)
         return list(islice((value for value in values if value is not None), SNIFFED_CELLS))
@@ -118,4 +125,12 @@ open_file = Records
 
 def _is_spark_vector(value: dict[str, Any]) -> bool:
     """Its `values` alone would pass for the vector, and be wrong for a sparse one."""
-    return "values" in value and ("indices" in value or value.get("type") in (0, 1))
+    is_marked = "indices" in value or value.get("type") in (0, 1)
+    return is_marked and {"values"} < set(value) <= {"type", "size", "indices", "values"}
+
+
+def _entry(record: Any, name: str) -> Any:
+    if not isinstance(record, dict) or name in record:
+        return record[name] if isinstance(record, dict) else record
+    outer, _, inner = name.partition(".")
+    return _entry(record.get(outer), inner)

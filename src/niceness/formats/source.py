@@ -56,6 +56,10 @@ class Source:
         with self._reading():
             return self.contents.column(name, n_rows)
 
+    def id_lists(self) -> Any:
+        with self._reading():
+            return self.contents.id_lists(self.name)
+
     def labels(self, name: str | None, n_rows: int, unlabelled: Sequence[str] | None) -> Any:
         with self._reading():
             return self.contents.labels(name, n_rows, unlabelled)

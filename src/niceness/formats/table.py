@@ -14,11 +14,14 @@ import pyarrow.compute as pc
 
 from niceness.base.errors import InputError, listing
 from niceness.base.threads import thread_count
-from niceness.data.arrow import is_number, is_text, number_type, numbers_of
+from niceness.data.arrow import is_list, is_number, is_text, number_type, numbers_of
 from niceness.data.blocks import spans
+from niceness.data.labels import keeps_defaults
 from niceness.data.memory import allocate
 from niceness.formats.contents import Contents
 from niceness.formats.vector_cells import (
+    SNIFFED_CELLS,
+    apparent_width,
     cell_matrix,
     holds_vectors,
     is_plain_list,
@@ -58,9 +61,19 @@ class Table(Contents):
         described = json.loads((self.schema.metadata or {}).get(b"huggingface", "{}"))
         feature = described.get("info", {}).get("features", {}).get(self.column_name(name))
         is_class = isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-        if unlabelled is None and is_class and pa.types.is_signed_integer(values.type):
+        if keeps_defaults(unlabelled) and is_class and pa.types.is_signed_integer(values.type):
             return pc.if_else(pc.equal(values, -1), pa.scalar(None, values.type), values)
         return values
+
+    def id_lists(self, name: str | None) -> Any:
+        lists = [field.name for field in self.schema if is_list(field.type)]
+        if name is not None or lists:
+            name = self._only(lists, "list") if name is None else self.require(name)
+            cells = [cell for batch in self.pieces([name]) for cell in batch.column(0).to_pylist()]
+            return [re.findall(r"[^][,'\" ]+", c) if isinstance(c, str) else c or [] for c in cells]
+        used = [known for known in self.names if known not in self.indexes]
+        self.remarks.append(f"The ids of {self.path} are {len(used)} columns: {listing(used, 12)}.")
+        return list(zip(*(self.read(known).to_pylist() for known in used), strict=True))
 
     def place_of(self, row: int) -> str:
         return f"row {row}"
@@ -74,7 +87,7 @@ class Table(Contents):
     def vectors(self, name: str | None, reserved: Collection[str] = ()) -> Any:
         """`name` may also list number columns, as in `x,y` or `pc*`."""
         free = [known for known in self.names if known not in reserved]
-        self._admit_vector_cells(free if name is None else [self.find(name)])
+        self._admit_vector_cells(name, free)
         if name is not None and self.find(name) not in self.matrices:
             used = [found for part in self._split(name) for found in self._matching(part, free)]
         elif name is not None or set(self.matrices) & set(free):
@@ -92,27 +105,40 @@ class Table(Contents):
         self._remark_on(matrix, used, [] if name else sorted(set(free) - set(used), key=free.index))
         return matrix
 
-    def _admit_vector_cells(self, names: Sequence[str | None]) -> None:
-        """A plain list column comes first, as it cannot be mistaken."""
-        lists = [name for name in self.matrices if name in names]
-        found = [
-            field.name
-            for field in self.schema
-            if field.name in names and field.name not in self.matrices + self.indexes
-            if may_hold_vectors(field.type) and self._starts_with_vectors(field.name)
+    def _admit_vector_cells(self, name: str | None, free: list[str]) -> None:
+        """A plain list column comes first. Other cells must outnumber the columns beside them."""
+        names = free if name is None else [self.find(name)]
+        fields = [f for f in self.schema if f.name in names and f.name not in self.indexes]
+        samples = {
+            f.name: self._first_cells(f.name)
+            for f in fields
+            if f.name not in self.matrices and may_hold_vectors(f.type)
+        }
+        found = [name for name, cells in samples.items() if cells and holds_vectors(cells)]
+        n_numbers = sum(is_number(f.type) for f in fields)
+        sure = [name for name in found if self.is_surely_vectors(samples[name])]
+        taken = sure or [
+            n for n in found if n_numbers < 2 or apparent_width(samples[n]) >= n_numbers
         ]
-        if lists and found:
+        taken = [] if any(f.name in self.matrices for f in fields) else taken
+        self.matrices += taken
+        if passed := [name for name in found if name not in taken]:
             self.remarks.append(
-                f"Warning: {listing(found)} of {self.path} may hold vectors too; to take one "
-                f"instead, write {self.path}:{found[0]}."
+                f"Warning: {listing(passed)} of {self.path} may hold vectors too; to take one "
+                f"instead, write {self.path}:{passed[0]}."
             )
-        else:
-            self.matrices += found
+        elif taken and n_numbers > 1:
+            self.remarks.append(
+                f"Warning: {n_numbers} number columns of {self.path} are left out; to take those "
+                f"instead, write {self.path}:x,y or {self.path}:x*."
+            )
 
-    def _starts_with_vectors(self, name: str) -> bool:
-        chunks = (batch.column(0) for batch in self.pieces([name]))
-        filled = next((chunk for chunk in chunks if chunk.null_count < len(chunk)), None)
-        return filled is not None and holds_vectors(filled)
+    def is_surely_vectors(self, cells: pa.Array) -> bool:
+        return False
+
+    def _first_cells(self, name: str) -> Any:
+        chunks = (batch.column(0).drop_null() for batch in self.pieces([name]))
+        return next((chunk[:SNIFFED_CELLS] for chunk in chunks if len(chunk)), None)
 
     def _split(self, name: str) -> list[str]:
         return [name] if self.find(name) else name.split(",")
@@ -148,6 +174,14 @@ class Table(Contents):
         shown = listing(used) if len(used) <= 12 else f"{listing(used[:3])} ... {used[-1]}"
         left_out = f" Left out: {listing(unused)}." if unused else ""
         self.remarks.append(f"The vector of {self.path} is {len(used)} columns: {shown}.{left_out}")
+        if (
+            len(matrix) > 4
+            and np.allclose(matrix[-1], matrix[:-1].sum(axis=0, dtype=float), rtol=1e-3, atol=0)
+            and matrix[-1].any()
+        ):
+            self.remarks.append(
+                f"Warning: the last row of {self.path} looks like the others' total."
+            )
         if self.id_name in unused:
             self.remarks.append(
                 f"Column {self.id_name!r} looks like a row number or id, so it names the rows."

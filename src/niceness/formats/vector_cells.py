@@ -1,6 +1,8 @@
 """A column whose cells are whole vectors, in the forms that people's tools save."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from niceness.base.errors import InputError
-from niceness.data.arrow import is_list, is_number, is_text, list_matrix
+from niceness.data.arrow import is_list, is_number, is_text, list_matrix, numbers_of
 from niceness.data.sparse import is_sparse
 from niceness.formats.numerals import matches, to_numbers
 from niceness.formats.vector_rows import BadCell, SparseRow
@@ -163,3 +165,13 @@ def _could_be_floats(raw: bytes) -> bool:
         top & 127 in (0, 0x3E, 0x3F, 0x40, 0x41) for top in doubles
     )
     return bool(is_float32(raw) or is_half or is_double or b"NUMPY" in raw[:64].upper())
+
+
+def apparent_width(sample: pa.Array) -> int:
+    """Of cells that look like vectors. Whole numbers alone are likelier to be tags or a box."""
+    with suppress(BadCell):
+        if isinstance(found := _vectors(sample), list):
+            return found[0].width
+        return len(found[0]) if (numbers_of(found.flatten()) % 1).any() else 1
+    cell = sample[0].as_py()
+    return len(cell) // 4 if isinstance(cell, bytes) else len(re.findall(r"\d\.\d|\\x", str(cell)))

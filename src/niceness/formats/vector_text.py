@@ -27,6 +27,13 @@ _SPARSE = re.compile(
 )
 
 
+# Fractions in a list within some other structure; svmlight's pairs; and bytes as they are printed.
+_OTHER_FORMS = re.compile(
+    r"""(?=[\[{"']|\w+\().{0,200}?\[(?:\w+\('?)?-?\d*\.\d[-\de')]*, *(?:\w+\('?)?-?\d*\.\d"""
+    r"|\d+:-?\d*\.\d+ \d+:-?\d*\.\d|b['\"].{0,4}\\x|\\x(?:[\da-f]{6}[34bc][\da-f]){2,}$"
+)
+
+
 def looks_like_vectors(cells: pa.Array) -> bool:
     """By most cells of a sample, so that a bad one is refused and hides nothing."""
     texts = [text.strip() for text in cells.drop_null().to_pylist()]
@@ -35,8 +42,10 @@ def looks_like_vectors(cells: pa.Array) -> bool:
 
 
 def _looks_like_a_vector(text: str) -> bool:
-    if _SPARSE.fullmatch(text) or is_base64_vector(text):
+    if _SPARSE.fullmatch(text) or is_base64_vector(text) or _OTHER_FORMS.match(text):
         return True
+    if re.fullmatch(r"\([^()]*\]|\[[^][]*\)", text):  # an interval
+        return False
     if VECTOR.fullmatch(text):
         is_wrapped = re.match(rf"(?:{_WRAPPER})?[\[({{]", text)
         # "(2019) A title (draft)" is prose; a vector is mostly digits between its ends.
@@ -99,7 +108,8 @@ def _dense(cells: pa.Array) -> pa.Array:
     inner = cells
     if not matches(cells, r"(?s)\[[^\[(']*\]").all():
         for pattern, kept in (
-            (r"(?:np|numpy)\.\w+\d\(([^()]*)\)|['\"]", r"\1"),
+            (r"(?:(?:np|numpy)\.\w+\d|Decimal)\(([^()]*)\)", r"\1"),
+            ("['\"]", ""),
             (rf"(?s)^{_WRAPPER}\((.*?)(?:,\s*[a-z_]+=.*)?\)$", r"[\1]"),
             (rf"^{_WRAPPER}\[", "["),
             (r"(?s)^\[\s*\[\s*\[([^\[\]]*)\]\s*\]\s*\]$|^\[\s*\[([^\[\]]*)\]\s*\]$", r"[\1\2]"),

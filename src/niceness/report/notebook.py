@@ -9,7 +9,8 @@ from niceness.report.summaries import summarize
 def notebook_html(result: Any) -> str:
     summary = summarize(result)
     lines = [_line("th", summary.table.header), *(_line("td", c) for c in summary.table.lines)]
-    paragraphs = "".join(f"<p>{escape(text)}</p>" for text in summary.sentences + summary.notes)
+    texts = filter(None, [*summary.sentences, *summary.notes, summary.next_step])
+    paragraphs = "".join(f"<p>{escape(text)}</p>" for text in texts)
     return f"<p><b>{escape(summary.title)}</b></p><table>{''.join(lines)}</table>{paragraphs}"
 
 

@@ -1,5 +1,6 @@
 """A result as one HTML file that needs no network."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
@@ -10,14 +11,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from niceness.auditing.result import Audit, Comparison
 from niceness.base.wording import number
 from niceness.measures.catalog import SCORES
+from niceness.report.certificate_summary import settings_text
 from niceness.report.figures.gallery import charts_of
 from niceness.report.pictures import Picture, map_picture, picture, row_names
 from niceness.report.plan_summary import megabytes
 from niceness.report.summaries import summarize
 from niceness.report.summary import Table
 from niceness.shrinking.plan import Plan
+from niceness.tuning.result import Tuning
 
 LISTED_ROWS = 10
+LADDER_READING = (
+    "In the order tried. The pilot only says what is promising. Certification then descends in "
+    "cost, and ends at its first failure."
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ def page_html(result: Any) -> str:
     sections = [_audit_section(audit, len(mapped)) for audit in audits]
     if len(audits) != 1:
         pictures = [picture(chart, result) for chart in charts_of(result).values()]
-        listings = [_candidates(result)] if isinstance(result, Plan) else []
+        listings = list(_search_listings(result))
         sections.insert(0, Section("Side by side" if audits else "Figures", pictures, listings))
     if audits and "label_conflict" in audits[0].rows:
         sections.append(Section("Labels", listings=[_conflicts(audits[0])]))
@@ -95,17 +102,47 @@ def _rows(audit: Audit, order: np.ndarray, wanted: tuple[str, ...]) -> Table:
     return Table(names, [[cell(name, row) for name in names] for row in order[:LISTED_ROWS]])
 
 
+def _search_listings(result: Any) -> Iterator[Listing]:
+    if worst := getattr(getattr(result, "certificate", result), "worst_queries", None):
+        yield Listing(
+            "The worst queries",
+            "Numbered from 0 as they were given, or by row if they were drawn from the database.",
+            Table(["query", "recall"], [[str(at), number(recall)] for at, recall in worst.items()]),
+        )
+    if isinstance(result, Plan):
+        yield _candidates(result)
+    if isinstance(result, Tuning):
+        yield _efforts(result)
+
+
+def _efforts(tuning: Tuning) -> Listing:
+    lines = [
+        [
+            *(settings_text(m), m.stage, *map(number, m.scores.values())),
+            *(f"{1000 * m.seconds_per_query:.3g}", _outcome(m)),
+        ]
+        for m in tuning.frontier
+    ]
+    header = ["setting", "stage", *tuning.certificate, "ms a query", "outcome"]
+    return Listing("Every setting tried", LADDER_READING, Table(header, lines))
+
+
+def _outcome(tried: Any) -> str:
+    if tried.stage == "certification":
+        return "certified" if tried.passed else "not certified"
+    return "promising" if tried.passed else "falls short"
+
+
 def _candidates(plan: Plan) -> Listing:
     lines = [
         [
             *(c.spec, c.stage, f"{c.bytes_per_vector:,}", megabytes(c.model_bytes)),
-            *(*map(number, c.scores.values()), "yes" if c.passed else "no"),
+            *(*map(number, c.scores.values()), _outcome(c)),
         ]
         for c in plan.frontier
     ]
     return Listing(
         "Every codec tried",
-        "The pilot only forecasts a pass. Certification then descends in size, and ends at its "
-        "first failure.",
-        Table(["spec", "stage", "bytes", "model", *plan.certificate, "passed"], lines),
+        LADDER_READING,
+        Table(["spec", "stage", "bytes", "model", *plan.certificate, "outcome"], lines),
     )

@@ -11,11 +11,13 @@ from niceness.base.wording import counted, number, percent
 from niceness.certifying.certificate import Certificate
 from niceness.checking.learning import LearningCurve
 from niceness.report.audit_summary import audit_summary
-from niceness.report.plan_summary import certificate_summary, plan_summary
+from niceness.report.certificate_summary import certificate_summary, tuning_summary
+from niceness.report.plan_summary import plan_summary
 from niceness.report.summary import Summary, Table, estimate
 from niceness.report.thesis_summary import reproduction_summary
 from niceness.shrinking.plan import Plan
 from niceness.thesis.result import Reproduction
+from niceness.tuning.result import Tuning
 
 
 @singledispatch
@@ -27,6 +29,7 @@ summarize.register(Audit, lambda audit: audit_summary([audit]))
 summarize.register(Comparison, lambda comparison: audit_summary(list(comparison.values())))
 summarize.register(Reproduction, reproduction_summary)
 summarize.register(Plan, plan_summary)
+summarize.register(Tuning, tuning_summary)
 summarize.register(Certificate, certificate_summary)
 
 

@@ -19,6 +19,8 @@ class Summary:
     table: Table
     sentences: list[str]
     notes: list[str] = field(default_factory=list)
+    next_step: str = ""
+    terms: dict[str, str] = field(default_factory=dict)  # that a page explains
 
 
 def estimate(score: Estimate | None) -> str:

@@ -16,8 +16,13 @@ GAP = "  "
 def plain_text(result: Any, width: int = 88) -> str:
     summary = summarize(result)
     paragraphs = [*summary.sentences, *(f"Note: {note}" for note in summary.notes)]
-    title, *paragraphs = (textwrap.fill(printable(p), width) for p in [summary.title, *paragraphs])
+    paragraphs += [f"Next: {summary.next_step}"] * bool(summary.next_step)
+    title, *paragraphs = (_filled(p, width) for p in [summary.title, *paragraphs])
     return "\n\n".join([title, table_text(summary.table, width), *paragraphs])
+
+
+def _filled(paragraph: str, width: int) -> str:
+    return textwrap.fill(printable(paragraph), width, break_on_hyphens=False)
 
 
 def table_text(table: Table, width: int = 100) -> str:

@@ -13,7 +13,7 @@ from niceness.codecs.base import Line
 from niceness.codecs.families import fit_codec
 from niceness.codecs.training import Training
 from niceness.shrinking.frontier import Candidate
-from niceness.shrinking.searcher import CodecSearcher
+from niceness.stores.plans import CodecSearcher
 
 # Each rung below the pilot's choice is at most this share of the last.
 DESCENT = 0.985
@@ -37,6 +37,17 @@ class Chooser:
             self._record(rung, "certification", self.final)
             best = rung if rung.passed else best
         return best
+
+    def best_within_budget(self, lines: list[Line]) -> Rung[CodecSearcher]:
+        """Of each line's largest, the pilot's best by recall, which is its steadiest score."""
+        specs = list(dict.fromkeys(line.specs[max(line.specs)] for line in lines))
+        for spec in specs:
+            self.forecast(spec, "pilot")
+        tried = zip(self.frontier[-len(specs) :], specs, strict=True)
+        _, spec = max(tried, key=lambda pair: (pair[0].scores["recall"], -pair[0].bytes_per_vector))
+        (rung,) = descend([self._searcher(spec, self.final)], self.final, self.goal)
+        self._record(rung, "certification", self.final)
+        return rung
 
     def forecast(self, spec: str, stage: str) -> float:
         """The slack that the certifying queries would show, if they were like the pilot's."""

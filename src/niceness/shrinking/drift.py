@@ -1,5 +1,7 @@
 """Noticing vectors that a plan was not made for, by how badly they are coded."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from niceness.base.errors import InputError, warn
@@ -36,12 +38,20 @@ def warn_of_drift(codec: Codec, vectors: Rows, usual: float | None) -> None:
         )
 
 
-def refuse_other_rows(codec: Codec, vectors: Rows, codes: np.ndarray) -> None:
+def refuse_other_rows(codec: Codec, vectors: Rows, codes: np.ndarray, rows: Sequence[int]) -> None:
     """A row's own code is about the nearest to it, though another processor may pick another."""
-    places = np.unique(np.linspace(0, len(codes) - 1, ORDER_PROBES).astype(int))
-    rows = vectors[places]
-    given, own = _errors(codec, rows, np.ascontiguousarray(codes[places])), _errors(codec, rows)
-    is_other = given > 1.25 * own + 100 * HARMLESS * _spread(placed(rows, codec.metric))
+    places = np.unique([rows[int(at)] for at in np.linspace(0, len(rows) - 1, ORDER_PROBES)])
+    some = vectors[places]
+    given, own = _errors(codec, some, np.ascontiguousarray(codes[places])), _errors(codec, some)
+    is_other = given > 1.25 * own + 100 * HARMLESS * _spread(placed(some, codec.metric))
+    # A coarse code is far from its row whichever it is, but still differs from other rows' codes.
+    if is_other.mean() <= 0.1:
+        stored, fresh = (
+            codec.restored(np.ascontiguousarray(c))
+            for c in (codes[places], codec.encode_block(some)[0])
+        )
+        is_far = np.square(stored - fresh).sum(axis=1) > _spread(fresh) / 2
+        is_other = is_far & (is_far.mean() > 0.5)
     if is_other.mean() > 0.1:
         raise InputError(
             f"row {places[is_other.argmax()]} of vectors is not what that row of codes was made "

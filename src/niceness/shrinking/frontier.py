@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from niceness.base.errors import InputError
 from niceness.base.values import Frozen
 from niceness.base.wording import counted, number
 from niceness.certifying.goal import Goal
@@ -25,17 +24,6 @@ class Candidate(Frozen):
     n_queries: int
     database_rows: int
     passed: bool
-
-
-class TargetNotMet(InputError):
-    """No codec could be certified. `closest` came nearest, of all those in `frontier`."""
-
-    def __init__(self, message: str, closest: Candidate, frontier: tuple[Candidate, ...]) -> None:
-        super().__init__(message, closest, frontier)
-        self.closest, self.frontier = closest, frontier
-
-    def __str__(self) -> str:
-        return self.args[0]
 
 
 def shortfall(goal: Goal, closest: Candidate) -> str:

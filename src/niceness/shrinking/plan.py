@@ -1,5 +1,6 @@
 """What `shrink` found, and its use."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +15,9 @@ from niceness.base.work import working
 from niceness.certifying.certificate import Certificate, certificate_of
 from niceness.certifying.grader import grade
 from niceness.certifying.inputs import Asked, check_workload
-from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.truth import Truth
-from niceness.codecs.base import Checked, Codec
+from niceness.codecs.base import Codec
+from niceness.data.blocks import Rows
 from niceness.data.memory import files_behind
 from niceness.data.names import column_names, in_column_order
 from niceness.data.vectors import as_matrix, check_same_rows
@@ -25,8 +26,10 @@ from niceness.engine.search import check_searchable, rescored
 from niceness.shrinking import codes_file
 from niceness.shrinking.drift import refuse_other_rows, warn_of_drift
 from niceness.shrinking.frontier import Candidate
+from niceness.shrinking.originals import Checked, Fetched
 from niceness.shrinking.plan_file import read_plan_parts, save_plan
-from niceness.shrinking.searcher import CodecSearcher
+from niceness.stores.holdings import HOLDINGS, recipe_for
+from niceness.stores.plans import CodecSearcher
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +39,8 @@ class Plan(Frozen, Reported):
     `spec` names the codec, of the `family` "native", "faiss" or "portable". It takes vectors of
     `dimensions` columns under `metric`, and needs `bytes_per_vector` for each and `model_bytes`
     once. `frontier` has a `Candidate` for every codec that was tried. `columns` are the names
-    that it was fitted on, if any: a table with the same names is put in that order.
+    that it was fitted on, if any: a table with the same names is put in that order. `store` is the
+    one that it was made for, if any.
     """
 
     spec: str
@@ -50,6 +54,7 @@ class Plan(Frozen, Reported):
     _codec: Codec
     columns: tuple[str, ...] | None = None
     _usual_error: float | None = None
+    store: str | None = None
 
     def encode(self, vectors: Any, *, n_jobs: int | None = None) -> np.ndarray:
         """uint8 codes of shape `(n, bytes_per_vector)`."""
@@ -77,6 +82,7 @@ class Plan(Frozen, Reported):
         """Row numbers of each query's `k` best codes, best first; by default, the certified `k`.
 
         Given the full `vectors`, a plan made with `rescore=N` reads its best `N` and reorders them.
+        `vectors` may also be a function from an array of row numbers to those rows.
         """
         codes, queries = self._codes(codes), self._vectors(queries, "queries")
         k, rescore = (
@@ -93,16 +99,20 @@ class Plan(Frozen, Reported):
                 )
             with working(n_jobs, shows_progress=False):
                 return self._codec.search(codes, queries, k)
-        originals = Checked(
-            as_matrix(in_column_order(vectors, "vectors", self.columns), "vectors"),
-            self.metric,
-            self.dimensions,
-        )
-        check_same_rows(originals.shape[0], "vectors", len(codes), "codes")
         with working(n_jobs, shows_progress=False):
-            refuse_other_rows(self._codec, originals, codes)
             found = self._codec.search(codes, queries, min(len(codes), max(k, rescore or k)))
-            return rescored(originals, queries, self.metric, found, k)
+            return rescored(self._originals(vectors, codes, found), queries, self.metric, found, k)
+
+    def _originals(self, vectors: Any, codes: np.ndarray, found: np.ndarray) -> Rows:
+        if callable(vectors):
+            originals: Rows = Fetched(vectors, (len(codes), self.dimensions), self.metric)
+            suspects: Any = np.unique(found[found >= 0])
+        else:
+            matrix = as_matrix(in_column_order(vectors, "vectors", self.columns), "vectors")
+            check_same_rows(len(matrix), "vectors", len(codes), "codes")
+            originals, suspects = Checked(matrix, self.metric, self.dimensions), range(len(codes))
+        refuse_other_rows(self._codec, originals, codes, suspects)
+        return originals
 
     def certify(
         self,
@@ -111,6 +121,9 @@ class Plan(Frozen, Reported):
         *,
         labels: Any = None,
         query_labels: Any = None,
+        qrels: Any = None,
+        ids: Any = None,
+        query_ids: Any = None,
         unlabelled: Any = None,
         align: bool | None = None,
         confidence_level: float | None = None,
@@ -119,26 +132,38 @@ class Plan(Frozen, Reported):
         """This codec's own limits on another database, from queries that `shrink` never saw."""
         old, rows = self.certificate, self._vectors(vectors, "vectors")
         level = old.confidence_level if confidence_level is None else confidence_level
-        delta = 1 - number_between(level, "confidence_level", 0, 1)
-        asked = Asked(vectors, queries, labels, query_labels, unlabelled, align)
+        level = number_between(level, "confidence_level", 0, 1)
+        asked = Asked(
+            vectors, queries, labels, query_labels, unlabelled, align, ids, qrels, query_ids
+        )
         workload = check_workload(
-            asked, rows, self.metric, 0, self.columns or column_names(vectors)
+            asked, rows, self.metric, old.k, 0, self.columns or column_names(vectors)
         )
         truth = Truth(workload, old.k)
         with working(n_jobs, shows_progress=False):
             outcomes = grade(CodecSearcher(self._codec, workload.database, old.rescore), truth)
-            limits = {
-                n: TARGETS[n].limit(v, old.k, delta / len(outcomes)) for n, v in outcomes.items()
-            }
-            return certificate_of(truth, outcomes, limits, level, old.rescore)
+            terms = {"rescore": old.rescore, "search": f"the plan {self.spec}"}
+            return certificate_of(truth, outcomes, level, None, (), **terms)
 
     def stored_values(self, codes: Any) -> np.ndarray:
-        """A portable plan's codes as a store takes them: float32, float16, int8 or packed bits."""
-        return self._of("portable").stored(self._codes(codes))
+        """A portable plan's codes as numbers: float32, float16, bytes or packed bits."""
+        return self._of("portable").for_store(self._codes(codes))
 
     def transform_queries(self, queries: Any) -> np.ndarray:
-        """Float32 queries in the units of `stored_values`, to compare by the plan's metric."""
-        return self._of("portable").transform(self._vectors(queries, "queries")).astype(np.float32)
+        """Queries in the units of `stored_values`: float32 or, for a `store`, of the same type."""
+        return self._of("portable").queries_for_store(self._vectors(queries, "queries"))
+
+    def recipe(self, path: PathLike = "plan.npz") -> str:
+        """A Python program that loads `vectors.npy` into the plan's store, and searches it there.
+
+        `path` is where the program will find this plan.
+        """
+        store = self.store or (self.family if self.family in HOLDINGS else None)
+        if store is None:
+            raise InputError(
+                f"this plan is for no store; shrink with store={' or '.join(HOLDINGS)}"
+            )
+        return recipe_for(self, store, os.fspath(path))
 
     def to_faiss(self, codes: Any = None) -> Any:
         """A Faiss plan's trained index, empty or holding `codes`. It takes the original vectors.
@@ -191,10 +216,20 @@ def plan_of(
     frontier: tuple[Candidate, ...],
     columns: tuple[str, ...] | None,
     usual: float | None,
+    store: str | None,
 ) -> Plan:
     sizes = (codec.width, codec.bytes_per_vector, codec.model_bytes)
     return Plan(
-        codec.spec, codec.family, codec.metric, *sizes, certificate, frontier, codec, columns, usual
+        codec.spec,
+        codec.family,
+        codec.metric,
+        *sizes,
+        certificate,
+        frontier,
+        codec,
+        columns,
+        usual,
+        store,
     )
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from niceness.base.checksums import verify_checksum, with_checksum
 from niceness.base.output import PathLike, replacing
-from niceness.base.strict_json import attributes, dumps, entries
+from niceness.base.strict_json import attributes, dumps, entries, write_scores
 from niceness.base.versions import check_format
-from niceness.certifying.saved import read_certificate, write_certificate
+from niceness.certifying.certificate import read_certificate
+from niceness.certifying.saved import write_certificate
 from niceness.codecs.base import fingerprint
 from niceness.codecs.families import restore_codec
 from niceness.shrinking.frontier import Candidate
@@ -31,9 +32,10 @@ def plan_json(plan: Any) -> str:
                 "format": FORMAT,
                 "kind": "plan",
                 **attributes(plan, _PLAN_KEYS),
-                "certificate": write_certificate(plan.certificate),
+                "certificate": write_scores(plan.certificate) | write_certificate(plan.certificate),
                 "frontier": [attributes(candidate, _CANDIDATE_KEYS) for candidate in plan.frontier],
                 "fingerprint": plan._codec.fingerprint,
+                "store": plan.store,
                 "columns": plan.columns,
                 "usual_error": plan._usual_error,
             }
@@ -61,5 +63,5 @@ def read_plan_parts(path: PathLike) -> tuple[Any, ...]:
         raise ValueError("its codec does not match its fingerprint")
     frontier = tuple(Candidate(**entries(c, _CANDIDATE_KEYS)) for c in document["frontier"])
     certificate, columns = read_certificate(document["certificate"]), document.get("columns")
-    usual_error = document.get("usual_error")
-    return restore_codec(*parts), certificate, frontier, columns and tuple(columns), usual_error
+    later = (columns and tuple(columns), document.get("usual_error"), document.get("store"))
+    return restore_codec(*parts), certificate, frontier, *later

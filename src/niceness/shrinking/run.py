@@ -1,21 +1,25 @@
 """`shrink`."""
 
+import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from niceness.base.arguments import number_between, one_of, seed_from, whole_number
+from niceness.base.arguments import one_of, seed_from, whole_number
 from niceness.base.duration import LONG_SECONDS, pair_seconds, spoken
 from niceness.base.errors import InputError, warn
 from niceness.base.progress import announce
 from niceness.base.work import working
-from niceness.certifying.certificate import certificate_of
-from niceness.certifying.goal import check_goal
+from niceness.certifying.certificate import certificate_of, contexts_of
+from niceness.certifying.goal import TargetNotMet, check_goal
 from niceness.certifying.inputs import Asked, check_workload
 from niceness.certifying.pilot import held_out, split_queries
+from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.truth import Truth
 from niceness.certifying.workload import Workload
+from niceness.codecs.base import Line
 from niceness.codecs.families import lines_of
 from niceness.codecs.training import Training
 from niceness.data.names import column_names
@@ -24,8 +28,9 @@ from niceness.engine.metrics import PRODUCT_METRICS, check_metric
 from niceness.engine.search import check_searchable, nearest_rows
 from niceness.shrinking.choosing import Chooser
 from niceness.shrinking.drift import usual_error
-from niceness.shrinking.frontier import TargetNotMet, shortfall
+from niceness.shrinking.frontier import shortfall
 from niceness.shrinking.plan import Plan, plan_of
+from niceness.stores.holdings import HOLDINGS, lines_for
 
 BASELINES = ("float32", "pca:0.95")
 # In a larger database, the pilot searches only rows that lie near its queries.
@@ -47,6 +52,13 @@ def shrink(
     unlabelled: Any = None,
     align: bool | None = None,
     accuracy_loss: float | None = None,
+    ndcg_loss: float | None = None,
+    qrels: Any = None,
+    ids: Any = None,
+    query_ids: Any = None,
+    max_bytes: int | None = None,
+    margin: float = 0,
+    store: str | None = None,
     rescore: int | None = None,
     codecs: Any = "all",
     confidence_level: float = 0.95,
@@ -55,7 +67,7 @@ def shrink(
 ) -> Plan:
     """Find few bytes per vector that keep a search good, and certify them.
 
-    Queries stay in full precision and are scored against the codes. Raises `TargetNotMet` when no
+    Queries stay in full precision, unless a `store` rounds them. Raises `TargetNotMet` when no
     codec can be certified. `docs/shrink.md` is the guide.
 
     Parameters
@@ -73,6 +85,16 @@ def shrink(
         As in `audit`. A row with no label casts no vote, and a query with none is left out.
     accuracy_loss : float, optional
         The most by which k-NN accuracy may fall below the full vectors'; 0.01 is one point.
+    ndcg_loss : float, optional
+        The most by which nDCG@k may fall below the full vectors'.
+    qrels, ids, query_ids : optional
+        What is relevant to each query, as in `certify`.
+    max_bytes : int, optional
+        A budget per vector. With no other target, the best codec within it gets its own bounds.
+    margin : float
+        Certify each target by this much more, so that a later check on few queries can pass.
+    store : "pgvector", "lancedb", "qdrant" or "faiss", optional
+        Try only what it can hold, searched as it searches. `plan.recipe()` then puts it there.
     rescore : int, optional
         The search takes this many candidates from the codes and reorders them by the full vectors.
     codecs : str or list of str
@@ -99,41 +121,60 @@ def shrink(
         one_of(check_metric(metric), "metric for shrink", PRODUCT_METRICS),
         seed_from(random_state),
     )
-    level = number_between(confidence_level, "confidence_level", 0, 1)
-    goal = check_goal({"recall": recall, "accuracy_loss": accuracy_loss}, k, level)
-    if accuracy_loss is not None and labels is None:
-        raise InputError("accuracy_loss needs labels")
+    targets = {"recall": recall, "accuracy_loss": accuracy_loss, "ndcg_loss": ndcg_loss}
+    goal = check_goal(targets, k, confidence_level, margin, is_needed=max_bytes is None)
+    budget = math.inf if max_bytes is None else whole_number(max_bytes, "max_bytes")
+    store = None if store is None else one_of(store, "store", HOLDINGS)
     rescore = None if rescore is None else whole_number(rescore, "rescore", least=k)
     if (rescore or k) > MOST_RESULTS:
         raise InputError(f"k and rescore may be {MOST_RESULTS:,} at most")
+    for name, needed in (("accuracy_loss", labels), ("ndcg_loss", qrels)):
+        if name in goal.limits and needed is None:
+            raise InputError(f"{name} needs {TARGETS[name].needs}")
+    asked = Asked(vectors, queries, labels, query_labels, unlabelled, align, ids, qrels, query_ids)
     with working(n_jobs):
-        asked = Asked(vectors, queries, labels, query_labels, unlabelled, align)
         rows, columns = check_searchable(vectors, "vectors", metric), column_names(vectors)
         hold_out = partial(held_out, goal=goal, seed=seed)
-        workload = check_workload(asked, rows, metric, seed, columns, hold_out)
+        workload = check_workload(asked, rows, metric, k, seed, columns, hold_out)
         pilot, others = split_queries(workload, goal)
-        final = Truth(others, goal.k)
+        contexts_of(final := Truth(others, k))
         _warn_if_long(workload)
         announce("Fitting codecs")
-        training = Training(workload.database, metric, seed)
-        lines = lines_of(codecs, training)
+        training = Training(workload.database, metric, seed, rounds_queries=store is not None)
+        lines = _within(
+            budget, lines_for(store, codecs, training) if store else lines_of(codecs, training)
+        )
         chooser = Chooser(training, goal, Truth(_near(pilot, rescore or k), k), final, rescore)
         for spec in BASELINES:
             chooser.forecast(spec, "baseline")
-        best, frontier = chooser.certified(lines), tuple(chooser.frontier)
+        best = chooser.certified(lines) if goal.limits else chooser.best_within_budget(lines)
+        frontier = tuple(chooser.frontier)
         if best is None:
             raise TargetNotMet(shortfall(goal, frontier[-1]), frontier[-1], frontier)
-        certificate = certificate_of(final, best.outcomes, goal.limits, level, rescore)
-        codec = best.searcher.codec
+        codec, passed = best.searcher.codec, goal if goal.limits else None
+        terms = {"rescore": rescore, "search": f"the plan {codec.spec}"}
+        certificate = certificate_of(
+            final, best.outcomes, float(confidence_level), passed, (), **terms
+        )
         usual = usual_error(codec, workload.database, pilot.queries)
-    return plan_of(codec, certificate, frontier, columns, usual)
+    return plan_of(codec, certificate, frontier, columns, usual, store)
+
+
+def _within(budget: float, lines: list[Line]) -> list[Line]:
+    if (least := min(min(line.specs) for line in lines)) > budget:
+        raise InputError(f"the smallest of these codecs takes {least:,} bytes; raise max_bytes")
+    cut = (
+        Line(line.family, {n: s for n, s in line.specs.items() if n <= budget}) for line in lines
+    )
+    return [line for line in cut if line.specs]
 
 
 def _near(pilot: Workload, n_results: int) -> Workload:
     depth = max(PILOT_ROWS // len(pilot.queries), 5 * n_results)
     if pilot.database.shape[0] <= 2 * depth * len(pilot.queries):
         return pilot
-    return pilot.among(np.unique(nearest_rows(pilot.database, pilot.queries, pilot.metric, depth)))
+    near = pilot.among(np.unique(nearest_rows(pilot.database, pilot.queries, pilot.metric, depth)))
+    return replace(near, database=near.database[:])
 
 
 def _warn_if_long(workload: Workload) -> None:

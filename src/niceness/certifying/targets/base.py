@@ -26,6 +26,8 @@ class Target:
     # pilot says about this target, the higher they must begin.
     headroom: tuple[float, ...]
     applies: Callable[[Workload], bool] = lambda workload: True
+    needs: str = ""  # the argument without which it does not apply
+    context: Callable[[Truth], str] | None = None  # a sentence that gives its figure a scale
     is_share_of_k: bool = False  # and so either 0 or 1 when k is 1
 
     @property
@@ -34,12 +36,22 @@ class Target:
 
     def limit(self, outcomes: np.ndarray, k: int, delta: float) -> float:
         """The worst that the mean can be, except with a chance of `delta`."""
-        shares = (outcomes - self.worst) / (self.best - self.worst)
+        return self._limit(outcomes, k, delta, self.worst, self.best)
+
+    def interval(self, outcomes: np.ndarray, k: int, delta: float) -> Estimate:
+        """Each end fails with a chance of `delta`."""
+        ends = ((self.worst, self.best), (self.best, self.worst))
+        low, high = sorted(self._limit(outcomes, k, delta, *end) for end in ends)
+        value = float(outcomes.mean())
+        return Estimate(value, min(low, value), max(high, value))
+
+    def _limit(self, outcomes: np.ndarray, k: int, delta: float, start: float, end: float) -> float:
+        shares = (outcomes - start) / (end - start)
         if self.is_share_of_k and k == 1:
             least = binomial_lower(shares.sum(), len(shares), delta)
         else:
             least = betting_lower(shares, delta)
-        return self.worst + float(least) * (self.best - self.worst)
+        return start + float(least) * (end - start)
 
     def estimate(self, outcomes: np.ndarray, limit: float | None) -> Estimate:
         """One-sided. Without a limit, it is the widest interval there is."""

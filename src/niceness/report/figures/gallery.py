@@ -9,11 +9,14 @@ from niceness.auditing.result import Audit, Comparison
 from niceness.base.arguments import one_of
 from niceness.base.errors import InputError
 from niceness.base.values import Curve
+from niceness.certifying.certificate import Certificate
 from niceness.checking.learning import LearningCurve
 from niceness.report.figures import audit, curves, plan, thesis
 from niceness.report.figures.canvas import COLORS, SIZE, Chart
+from niceness.report.figures.tuning import BY_QUERY, TUNING_CHARTS
 from niceness.shrinking.plan import Plan
 from niceness.thesis.result import Reproduction
+from niceness.tuning.result import Tuning
 
 
 def _learning(axes: Axes, curve: LearningCurve) -> None:
@@ -27,6 +30,8 @@ CHARTS: dict[type, dict[str, Chart]] = {
     Comparison: {"recall": audit.SIZES},
     PairProfile: curves.CURVES,
     Plan: plan.FRONTIERS,
+    Certificate: {"queries": BY_QUERY},
+    Tuning: TUNING_CHARTS,
     Reproduction: thesis.FIGURES,
     LearningCurve: {"error": Chart("Learning curve", "", _learning)},
     Curve: {"value": Chart("", "", lambda axes, c: curves.draw_curves(axes, {"": c}, "share"))},

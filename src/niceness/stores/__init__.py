@@ -1,0 +1,1 @@
+"""Databases and others' indexes as searches, and what each can hold."""

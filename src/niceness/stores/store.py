@@ -1,0 +1,104 @@
+"""A table in a database, which supplies its own vectors, ids and metric."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from niceness.base.errors import InputError, listing
+from niceness.base.progress import announce
+from niceness.data.column import check_column
+from niceness.data.memory import allocate
+from niceness.data.vectors import as_matrix, check_vectors
+from niceness.stores.backend import Backend
+
+
+class Snapshot(Backend):
+    """One state of a table, with its filter applied."""
+
+    shown_metric: str | None = None  # where the exact search stands in for another
+
+    def contents(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every row's vector, on disk if they are many, and its id."""
+        raise NotImplementedError
+
+    def as_queries(self, queries: Any) -> Any:
+        """A user's queries, in the form of `contents`."""
+        return queries
+
+
+class Store:
+    """A table in PostgreSQL or LanceDB, as `connect` returns it. Nothing is ever written to it.
+
+    `table`, `column` and `id_column` name what is read.
+    """
+
+    table: str
+    column: str
+    id_column: str
+
+    def _snapshot(self, metric: str | None, where: str | None) -> AbstractContextManager[Snapshot]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"Store(table={self.table!r}, column={self.column!r}, id_column={self.id_column!r})"
+
+
+def chosen(wanted: str | None, choices: Sequence[str], what: str, flag: str, table: str) -> str:
+    """The one that is named, or else the only one."""
+    if wanted in choices or (wanted is None and len(choices) == 1):
+        return wanted or choices[0]
+    found = (
+        f"no {what} {wanted!r}" if wanted else f"more than one {what}" if choices else f"no {what}"
+    )
+    remedy = f"; name one of {listing(choices)} with {flag}" if choices else ""
+    raise InputError(f"the table {table!r} has {found}{remedy}")
+
+
+def stacked(
+    batches: Iterable[tuple[list[Any], Any]], n_rows: int, table: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """From batches of ids and their vectors."""
+    if not n_rows:
+        raise InputError(
+            f"no row of the table {table!r} is left to search; check it, and any filter"
+        )
+    matrix, ids, start = None, [], 0
+    for names, block in batches:
+        if matrix is None:
+            matrix = allocate((n_rows, block.shape[1]), block.dtype, from_disk=True)
+        if block.shape[1] != matrix.shape[1]:
+            raise uneven(table)
+        matrix[start : start + len(block)] = block
+        ids.append(check_column(names, len(block), f"the id column of {table!r}", table))
+        start += len(block)
+        announce(f"Reading {table}", start / n_rows)
+    if matrix is None or start != n_rows:
+        raise InputError(f"the filter gave {n_rows:,} rows and then {start:,}; use a stable one")
+    if len({part.dtype.kind for part in ids}) > 1:  # NumPy would join them as floats
+        return matrix, check_column(
+            [name for part in ids for name in part.tolist()], n_rows, "ids", table
+        )
+    return matrix, np.concatenate(ids)
+
+
+def uneven(table: str) -> InputError:
+    return InputError(f"the vectors of {table!r} differ in length; filter with where (--where)")
+
+
+def null_vector(table: str, column: str, name: Any) -> InputError:
+    return InputError(
+        f"the row {name!r} of {table!r} has a NULL vector; fill it, or leave such rows out with "
+        f"where (--where '{column} IS NOT NULL')"
+    )
+
+
+def as_bits(queries: Any, width: int) -> Any:
+    """Packed bytes are unpacked. Of any other value, only whether it is above zero counts."""
+    if queries is None or np.ndim(queries) < 2:
+        return queries
+    rows = as_matrix(queries, "queries")
+    if rows.dtype == np.uint8 and rows.shape[1] == -(-width // 8) != width:
+        return np.unpackbits(rows, axis=1, count=width)
+    return (check_vectors(rows, "queries") > 0).astype(np.uint8)

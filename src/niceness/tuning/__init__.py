@@ -1,0 +1,1 @@
+"""What recall does a deployed search have, and what is the cheapest setting that keeps it?"""

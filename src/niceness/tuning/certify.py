@@ -1,0 +1,87 @@
+"""`certify`."""
+
+from typing import Any
+
+from niceness.base.arguments import number_between, seed_from
+from niceness.base.errors import InputError
+from niceness.base.work import working
+from niceness.certifying.certificate import Certificate, certificate_of
+from niceness.certifying.grader import grade
+from niceness.certifying.inputs import Asked
+from niceness.certifying.truth import Truth
+from niceness.tuning.bench import Setting
+from niceness.tuning.preparing import prepared
+
+
+def certify(
+    search: Any,
+    vectors: Any = None,
+    queries: Any = None,
+    *,
+    effort: Any = None,
+    k: int | None = None,
+    metric: str | None = None,
+    ids: Any = None,
+    allowed: Any = None,
+    where: str | None = None,
+    labels: Any = None,
+    query_labels: Any = None,
+    qrels: Any = None,
+    query_ids: Any = None,
+    unlabelled: Any = None,
+    align: bool | None = None,
+    confidence_level: float = 0.95,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Certificate:
+    """Bound the recall of any search, from both sides. `docs/certify.md` is the guide.
+
+    Parameters
+    ----------
+    search : array, function, index, Plan or Store
+        The ids found, a line per query; a function ``(queries, k) -> ids``; a Faiss, hnswlib or
+        USearch index; a plan; or a store from `connect`.
+    vectors : array-like of shape (n_rows, n_columns)
+        What it searches, in full precision. A store supplies its own.
+    queries : array-like, optional
+        Vectors like those that will be asked, or a mask over the rows of `vectors`. The default
+        asks 2,000 stored rows, which says nothing of new queries.
+    effort : optional
+        A value for the search's knob, such as `nprobe`. The default leaves it as it is.
+    k : int, optional
+        10, or a plan's own.
+    metric : "euclidean", "cosine" or "dot", optional
+        The default is that of the index, plan or store, or else ``"euclidean"``.
+    ids : array-like of shape (n_rows,), optional
+        What the search calls each row. The default is its number.
+    allowed : collection of ids or boolean mask, optional
+        The only rows that may be found. A function must apply this filter itself.
+    where : str, optional
+        A store's filter, in its own SQL.
+    labels, query_labels : array-like, optional
+        Classes, which add `accuracy_loss`. `unlabelled` and `align` are as in `audit`.
+    qrels : array-like, mapping or path, optional
+        Adds `ndcg_loss`: one relevant id per query, ``{query: {id: grade}}``, or a TREC or BEIR
+        file. Queries are numbered from 0, unless `query_ids` names them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X, Q = np.split(np.random.default_rng(0).normal(size=(1500, 8)), [1000])
+    >>> found = (Q[:, :7] @ X[:, :7].T).argsort()[:, ::-1][:, :10]
+    >>> certificate = certify(found, X, Q, metric="dot")
+    >>> certificate.verdict(recall=0.5), certificate.verdict(recall=0.9)
+    ('met', 'missed')
+    """
+    level = number_between(confidence_level, "confidence_level", 0, 1)
+    asked = Asked(vectors, queries, labels, query_labels, unlabelled, align, ids, qrels, query_ids)
+    seed = seed_from(random_state)
+    with working(n_jobs), prepared(search, asked, k, metric, allowed, where, seed) as bench:
+        if effort is not None and bench.backend.knob is None:
+            raise InputError(f"{bench.backend.name} has no effort to set; leave it out")
+        truth = Truth(bench.workload, bench.k)
+        setting = Setting(bench, bench.backend, bench.workload, effort)
+        outcomes = grade(setting, truth)
+        return certificate_of(
+            truth, outcomes, level, None, setting.notes(outcomes), **setting.terms()
+        )

@@ -1,0 +1,81 @@
+"""What `tune` found, and its saved form."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from niceness.base.display import Reported
+from niceness.base.errors import InputError
+from niceness.base.output import PathLike, write_text
+from niceness.base.strict_json import attributes, entries
+from niceness.base.values import Frozen
+from niceness.certifying.certificate import Certificate, read_certificate
+from niceness.certifying.saved import certificate_json
+
+_MEASURED_KEYS = (
+    "effort",
+    "settings",
+    "scores",
+    "seconds_per_query",
+    "stage",
+    "n_queries",
+    "passed",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Measured(Frozen):
+    """One effort's mean `scores` and speed at a `stage`: "pilot" or "certification".
+
+    They are measurements, with no interval. Only at the last stage does `passed` mean certified.
+    An index or function is timed on a batch, and a store on one query after another.
+    """
+
+    effort: Any
+    settings: dict[str, Any]
+    scores: dict[str, float]
+    seconds_per_query: float
+    stage: str
+    n_queries: int
+    passed: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning(Frozen, Reported):
+    """The result of `niceness.tune`.
+
+    `effort` is the cheapest that its `certificate` covers, and `settings` gives it by the knob's
+    name, with any second knob. `frontier` has a `Measured` for every effort that was tried.
+    """
+
+    effort: Any
+    settings: dict[str, Any]
+    certificate: Certificate
+    frontier: tuple[Measured, ...]
+    _instruction: str
+
+    def save(self, path: PathLike) -> None:
+        """Write it as JSON, for `niceness.load`."""
+        write_text(path, tuning_json(self))
+
+
+def tuning_json(tuning: Tuning) -> str:
+    try:
+        return certificate_json(
+            tuning.certificate,
+            kind="tuning",
+            **attributes(tuning, ("effort", "settings")),
+            frontier=[attributes(measured, _MEASURED_KEYS) for measured in tuning.frontier],
+            instruction=tuning._instruction,
+        )
+    except TypeError:
+        raise InputError("to be saved, efforts must be numbers, text, lists or dicts") from None
+
+
+def read_tuning(document: dict[str, Any]) -> Tuning:
+    return Tuning(
+        document["effort"],
+        document["settings"],
+        read_certificate(document["certificate"]),
+        tuple(Measured(**entries(entry, _MEASURED_KEYS)) for entry in document["frontier"]),
+        document["instruction"],
+    )
