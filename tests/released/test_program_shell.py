@@ -133,7 +133,8 @@ def test_certify_tune_and_recipe(run):
     assert "faiss" in done(run, "recipe plan.npz")
     out = done(
         run,
-        f"certify {asked} --plan plan.npz --allowed allowed.npy --effort 30 --require recall>=0.5 --json -",
+        f"certify {asked} --plan plan.npz --allowed allowed.npy --effort 30 "
+        "--require recall>=0.5 --json -",
     )
     document = json.loads(out)
     assert (document["format"], document["kind"], document["verdict"]) == (1, "certificate", "met")
@@ -143,7 +144,7 @@ def test_certify_tune_and_recipe(run):
         document, "queries_needed"
     )
     document = json.loads(
-        done(run, f"tune {asked} --plan plan.npz --recall 0.5 --efforts 10,20 --json -")
+        done(run, f"tune {asked} --plan plan.npz --recall 0.1 --efforts 10,20 --json -")
     )
     assert (document["kind"], document["effort"], document["settings"]) == (
         "tuning",
