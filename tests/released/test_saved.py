@@ -1,4 +1,4 @@
-"""What earlier releases saved. `R`, or its first rows, is what each fixture was made from."""
+"""What earlier releases saved. `R`, or its first rows, is what audits and plans are of."""
 
 import json
 import pickle
@@ -132,7 +132,31 @@ def test_writing_gives_back_every_released_key_and_value(tmp_path):
 
     for name, read in {
         "comparison-1.json": Path.read_bytes,
+        "certificate-1.json": Path.read_bytes,
+        "tuning-1.json": Path.read_bytes,
         "plan-1-labelled.npz": lambda path: np.load(path)["niceness_plan"].tobytes(),
     }.items():
         niceness.load(FIXTURES / name).save(tmp_path / name)
         assert holds(json.loads(read(tmp_path / name)), json.loads(read(FIXTURES / name)))
+
+
+def test_a_certificate():
+    saved = niceness.load(FIXTURES / "certificate-1.json")
+    assert saved["recall"].value == pytest.approx(4421 / 5970)
+    assert (saved.k, saved.n_queries, saved.metric) == (10, 597, "euclidean")
+    assert [saved.verdict(recall=limit) for limit in (0.7, 0.74, 0.8)] == [
+        "met",
+        "undecided",
+        "missed",
+    ]
+    assert saved.queries_needed(recall=0.73) > 597
+    assert len(saved.worst_queries) == 10 and saved.poor_share.low < saved.poor_share.high < 1
+
+
+def test_a_tuning(tmp_path):
+    saved = niceness.load(FIXTURES / "tuning-1.json")
+    assert (saved.effort, saved.settings) == (3, {"nprobe": 3})
+    assert saved.certificate["recall"].low == 0.95
+    assert [measured.effort for measured in saved.frontier[:4]] == [1, 2, 4, 3]
+    saved.to_html(tmp_path / "page.html")
+    assert "nprobe = 3" in (tmp_path / "page.html").read_text()

@@ -31,7 +31,7 @@ def certificate_summary(certificate: Certificate) -> Summary:
         Table(["", "measured", "low", "high"], lines),
         list(claims(certificate)),
         list(certificate.notes),
-        "to hold it to a target, call verdict(recall=0.95) or pass --require 'recall>=0.95'. To "
+        "To hold it to a target, call verdict(recall=0.95) or pass --require 'recall>=0.95'. To "
         "find the cheapest setting that meets one, run tune.",
         terms_of(certificate) | {"low, high": "Each is a limit on the mean over all such queries."},
     )
@@ -57,7 +57,7 @@ def tuning_summary(tuning: Tuning) -> Summary:
         Table(["", "setting", *certificate, "ms a query"], lines),
         list(claims(certificate)),
         list(certificate.notes),
-        f"to use it, {tuning._instruction}. Tune again when the rows or the queries change.",
+        f"To use it, {tuning._instruction}. Tune again when the rows or the queries change.",
         terms_of(certificate) | LADDER_TERMS,
     )
 
@@ -78,6 +78,7 @@ def claims(certificate: Certificate) -> Iterator[str]:
     ]
     rescoring = f", once the best {certificate.rescore} are rescored with the full vectors"
     rows = counted(certificate.database_rows, "row")
+    asked = certificate.covers.replace("the given queries", "those given")
     database = (
         f"the {rows} that the filter ({certificate.filter}) leaves"
         if certificate.filter
@@ -86,7 +87,7 @@ def claims(certificate: Certificate) -> Iterator[str]:
     yield (
         f"With {100 * certificate.confidence_level:g}% confidence, "
         f"{' and '.join(certain) or 'nothing is certain'}{rescoring * bool(certificate.rescore)}. "
-        f"This covers queries like {certificate.covers}, against {database}; certify again when "
+        f"This covers queries like {asked}, against {database}; certify again when "
         "either changes."
     )
     measured = [f"{n.replace('_', ' ')} {number(s.value)}" for n, s in certificate.items()]

@@ -10,10 +10,10 @@ from niceness.shrinking.plan import Plan
 
 BASELINE_NAMES = ("float32", "95% of variance")
 NEXT_STEPS = {
-    "native": "encode with niceness apply PLAN DATA -o codes.npy, and search with plan.search. "
+    "native": "Encode with niceness apply PLAN DATA -o codes.npy, and search with plan.search. "
     "Only niceness reads these codes; for a vector store, shrink with --store.",
-    "faiss": "plan.to_faiss() gives the trained index, and plan.recipe() a program that fills it.",
-    "portable": "encode with niceness apply PLAN DATA -o codes.npy, and search with plan.search. "
+    "faiss": "Call plan.to_faiss() for the trained index, or plan.recipe() for a whole program.",
+    "portable": "Encode with niceness apply PLAN DATA -o codes.npy, and search with plan.search. "
     "A store rounds queries and lacks some number types; to use one, shrink with --store.",
 }
 PLAN_TERMS = {
@@ -37,7 +37,7 @@ def plan_summary(plan: Plan) -> Summary:
     )
     notes = [*certificate.notes, *_on_pilot(plan.frontier, rows)]
     in_store = (
-        f"plan.recipe(), or niceness recipe PLAN, prints a program that puts it in {plan.store}. "
+        f"For a program that puts it in {plan.store}, call plan.recipe() or niceness recipe PLAN. "
         "The certificate is for a scan of all rows there; certify any index that you add."
     )
     return Summary(
