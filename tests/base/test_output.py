@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import anndata
@@ -38,7 +39,7 @@ def test_an_input_folder_is_not_written_to(run, output):
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float16])
-@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame, anndata.AnnData])
+@pytest.mark.parametrize("wrap", [np.asarray, partial(pd.DataFrame, copy=False), anndata.AnnData])
 def test_codes_do_not_replace_their_own_source(plan, tmp_path, kind, wrap):
     np.save(path := tmp_path / "x.npy", kind(ROWS))
     with pytest.raises(niceness.InputError, match="also an input"):

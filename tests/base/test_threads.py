@@ -17,7 +17,9 @@ pytestmark = pytest.mark.skipif(thread_count() < 2, reason="needs two cores")
 
 
 def library_threads():
-    return {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+    # A BLAS built on OpenMP obeys that, whatever count it reports.
+    pools = [pool for pool in threadpool_info() if pool.get("threading_layer") != "openmp"]
+    return {pool["filepath"]: pool["num_threads"] for pool in pools}
 
 
 @pytest.fixture(scope="module")
