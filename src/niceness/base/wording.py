@@ -1,6 +1,7 @@
 """Numbers as a reader wants them."""
 
 import math
+from typing import Any
 
 
 def number(value: float) -> str:
@@ -30,3 +31,7 @@ def percent(share: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def settings_text(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in settings.items())

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from niceness.base.wording import counted, number, percent
+from niceness.base.wording import counted, number, percent, settings_text
 from niceness.certifying.certificate import Certificate
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.report.summary import Summary, Table
-from niceness.tuning.result import Measured, Tuning
+from niceness.tuning.result import Tuning
 
 TERMS = {
     "recall": "The share of a query's true nearest rows that the search finds.",
@@ -44,7 +44,7 @@ def tuning_summary(tuning: Tuning) -> Summary:
         [
             "certified" if m is chosen else "dearer" if m.passed else "not certified",
             *(
-                settings_text(m),
+                settings_text(m.settings),
                 *map(number, m.scores.values()),
                 f"{1000 * m.seconds_per_query:.3g}",
             ),
@@ -60,10 +60,6 @@ def tuning_summary(tuning: Tuning) -> Summary:
         f"To use it, {tuning._instruction}. Tune again when the rows or the queries change.",
         terms_of(certificate) | LADDER_TERMS,
     )
-
-
-def settings_text(measured: Measured) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in measured.settings.items())
 
 
 def terms_of(certificate: Certificate) -> dict[str, str]:

@@ -9,9 +9,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from niceness.auditing.result import Audit, Comparison
-from niceness.base.wording import number
+from niceness.base.wording import number, settings_text
 from niceness.measures.catalog import SCORES
-from niceness.report.certificate_summary import settings_text
 from niceness.report.figures.gallery import charts_of
 from niceness.report.pictures import Picture, map_picture, picture, row_names
 from niceness.report.plan_summary import megabytes
@@ -118,7 +117,7 @@ def _search_listings(result: Any) -> Iterator[Listing]:
 def _efforts(tuning: Tuning) -> Listing:
     lines = [
         [
-            *(settings_text(m), m.stage, *map(number, m.scores.values())),
+            *(settings_text(m.settings), m.stage, *map(number, m.scores.values())),
             *(f"{1000 * m.seconds_per_query:.3g}", _outcome(m)),
         ]
         for m in tuning.frontier

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from niceness.base.values import Frozen
-from niceness.base.wording import counted, number
-from niceness.certifying.goal import Goal
+from niceness.base.wording import counted
+from niceness.certifying.goal import Goal, wanted_and_found
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,7 @@ class Candidate(Frozen):
 
 
 def shortfall(goal: Goal, closest: Candidate) -> str:
-    wanted = " and ".join(f"{name} {target:g}" for name, target in goal.limits.items())
-    found = " and ".join(f"{name} {number(closest.scores[name])}" for name in goal.limits)
+    wanted, found = wanted_and_found(goal, closest.scores)
     return (
         f"no codec could be certified for {wanted}. The closest, {closest.spec} at "
         f"{counted(closest.bytes_per_vector, 'byte')}, measured {found} on "

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from niceness.base.errors import InputError, first_line
-from niceness.base.wording import counted, percent
+from niceness.base.wording import counted, percent, settings_text
 from niceness.certifying.grader import Outcomes
 from niceness.certifying.workload import Workload
 from niceness.data.id_lookup import UNKNOWN, IdLookup
@@ -53,7 +53,7 @@ class Setting:
 
     @property
     def name(self) -> str:
-        settings = ", ".join(f"{name} = {value}" for name, value in self.settings.items())
+        settings = settings_text(self.settings)
         return f"{self.backend.name} at {settings}" if settings else self.backend.name
 
     def search(self, queries: np.ndarray, k: int) -> np.ndarray:

@@ -6,10 +6,15 @@ from typing import Any
 
 from niceness.base.arguments import seed_from
 from niceness.base.errors import InputError
-from niceness.base.wording import number
 from niceness.base.work import working
 from niceness.certifying.certificate import certificate_of, contexts_of
-from niceness.certifying.goal import Goal, TargetNotMet, check_goal, require_targets
+from niceness.certifying.goal import (
+    Goal,
+    TargetNotMet,
+    check_goal,
+    require_targets,
+    wanted_and_found,
+)
 from niceness.certifying.inputs import Asked
 from niceness.certifying.pilot import split_queries
 from niceness.certifying.truth import Truth
@@ -96,8 +101,7 @@ def tune(
 
 
 def _shortfall(goal: Goal, closest: Measured) -> str:
-    wanted = " and ".join(f"{name} {limit:g}" for name, limit in goal.limits.items())
-    found = " and ".join(f"{name} {number(closest.scores[name])}" for name in goal.limits)
+    wanted, found = wanted_and_found(goal, closest.scores)
     return (
         f"no effort could be certified for {wanted}. The effort {closest.effort!r} measured "
         f"{found} on {closest.n_queries:,} queries. Relax the target, add queries, or build a "

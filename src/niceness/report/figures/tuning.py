@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from niceness.base.wording import settings_text
 from niceness.certifying.certificate import Certificate
 from niceness.certifying.targets.catalog import TARGETS
-from niceness.report.certificate_summary import settings_text
 from niceness.report.figures.canvas import COLORS, GREY, Chart
 from niceness.tuning.result import Tuning
 
@@ -28,7 +28,7 @@ def _frontier(score: str, axes: Axes, tuning: Tuning) -> None:
         axes.plot(*zip(*points, strict=True), "o", ms=4, color=color, label=stage)
     chosen = next(m for m in reversed(tuning.frontier) if m.passed)
     place = (1000 * chosen.seconds_per_query, chosen.scores[score])
-    axes.plot(*place, "*", ms=12, color="black", label=settings_text(chosen))
+    axes.plot(*place, "*", ms=12, color="black", label=settings_text(chosen.settings))
     if (limit := TARGETS[score].certain(tuning.certificate[score])) is not None:
         axes.axhline(limit, color=GREY, linestyle="--", linewidth=1)
     label = TARGETS[score].label.format(k=tuning.certificate.k)
