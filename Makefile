@@ -41,6 +41,7 @@ bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.labels
 	$(BENCH) benchmarks.shrink
 	$(BENCH) benchmarks.certify
+	$(BENCH) benchmarks.index
 	$(BENCH) benchmarks.files
 	$(BENCH) benchmarks.scale
 

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
     from niceness.base.values import Curve, Estimate
     from niceness.certifying.certificate import Certificate
     from niceness.certifying.goal import TargetNotMet
+    from niceness.certifying.measured import Measured
     from niceness.checking.learning import LearningCurve, learning_curve
+    from niceness.indexing.build import build_index
+    from niceness.indexing.index import Index
     from niceness.loading import load
     from niceness.reducers.specs import reducer
     from niceness.shrinking.frontier import Candidate
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
     from niceness.stores.catalog import connect
     from niceness.stores.store import Store
     from niceness.tuning.certify import certify
-    from niceness.tuning.result import Measured, Tuning
+    from niceness.tuning.result import Tuning
     from niceness.tuning.tune import tune
 
 __all__ = [
@@ -36,6 +39,7 @@ __all__ = [
     "Comparison",
     "Curve",
     "Estimate",
+    "Index",
     "InputError",
     "LearningCurve",
     "Measured",
@@ -45,6 +49,7 @@ __all__ = [
     "TargetNotMet",
     "Tuning",
     "audit",
+    "build_index",
     "certify",
     "compare",
     "connect",
@@ -67,15 +72,17 @@ _HOMES = {
     "Comparison": "auditing.result",
     "Curve": "base.values",
     "Estimate": "base.values",
+    "Index": "indexing.index",
     "InputError": "base.errors",
     "LearningCurve": "checking.learning",
-    "Measured": "tuning.result",
+    "Measured": "certifying.measured",
     "PairProfile": "auditing.profile_result",
     "Plan": "shrinking.plan",
     "Store": "stores.store",
     "TargetNotMet": "certifying.goal",
     "Tuning": "tuning.result",
     "audit": "auditing.run",
+    "build_index": "indexing.build",
     "certify": "tuning.certify",
     "compare": "auditing.run",
     "connect": "stores.catalog",

@@ -13,6 +13,8 @@ from niceness.base.output import PathLike
 from niceness.base.versions import check_format, opening
 from niceness.certifying import saved as certificates
 from niceness.certifying.certificate import read_certificate
+from niceness.indexing.file import is_index
+from niceness.indexing.index import read_index
 from niceness.shrinking.codes_file import read_codes
 from niceness.shrinking.plan import read_plan
 from niceness.tuning.result import read_tuning
@@ -27,7 +29,7 @@ DOCUMENTS: dict[str, tuple[int, Callable[[dict[str, Any]], Any]]] = {
 
 
 def load(path: PathLike) -> Any:
-    """The result, plan or codes saved at `path`, by this release or an earlier one."""
+    """The result, plan, index or codes saved at `path`, by this release or an earlier one."""
     path = Path(path).expanduser()
     with opening(path):
         with path.open("rb") as file:
@@ -36,6 +38,8 @@ def load(path: PathLike) -> Any:
             return read_plan(path)
         if magic == b"\x93N":
             return read_codes(path)
+        if is_index(path):
+            return read_index(path)
         document = json.loads(path.read_bytes())
         if (kind := document.get("kind", "audit")) not in DOCUMENTS:
             remedy = "load the .npz that -o wrote" if kind == "plan" else "upgrade niceness"

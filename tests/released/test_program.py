@@ -283,3 +283,39 @@ def test_a_plan_in_a_store(tmp_path, monkeypatch):
     assert isinstance(store, niceness.Store) and plan.store == "lancedb"
     with pytest.warns(UserWarning, match="no index"):
         assert niceness.certify(store, queries=plan.transform_queries(Q))["recall"] > 0.99
+
+
+def test_an_index(tmp_path):
+    index = niceness.build_index(
+        vectors=X,
+        recall=0.8,
+        metric="euclidean",
+        queries=Q,
+        k=5,
+        ids=np.arange(300) + 7,
+        max_bytes=200,
+        rescore=None,
+        confidence_level=0.9,
+        random_state=1,
+        n_jobs=1,
+    )
+    assert (
+        isinstance(index, niceness.Index) and index.is_certified and index.frontier[0].effort == 1
+    )
+    assert (index.metric, index.dimensions, len(index)) == ("euclidean", 64, 300)
+    assert index.effort >= 1 and index.bytes_per_vector <= 200
+    ids, scores = index.search(queries=X[0], k=5, allowed=[7, 8], vectors=X, n_jobs=1)
+    assert ids.tolist() == [7, 8, -1, -1, -1] and scores[0] == 0
+    index.add(vectors=Q[:2], ids=[1, 2], n_jobs=1)
+    index.remove(ids=[1, 2])
+    given = {"vectors": X, "queries": Q, "ids": index.ids, "n_jobs": 1}
+    assert index.certify(**given)["recall"] > 0.8 and index.tune(**given, recall=0.7).k == 5
+    index.save(path=tmp_path / "index.nice")
+    index.to_html(tmp_path / "index.html")
+    assert niceness.load(tmp_path / "index.nice").certificate["recall"].low == 0.7
+
+
+def test_a_plan_s_scores():
+    plan = niceness.shrink(X, recall=0.8, queries=Q, codecs="float16")
+    rows, scores = plan.search(plan.encode(X), Q[0], return_scores=True)
+    assert scores == pytest.approx(np.linalg.norm(X[rows] - Q[0], axis=1))

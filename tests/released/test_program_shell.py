@@ -158,3 +158,24 @@ def test_certify_tune_and_recipe(run):
     assert run(*line.split())[0] == 1
     for flags in ("d.npz:X --index d.npz", ". --table t --column v --where x --refine-factor 2"):
         assert run("certify", *flags.split())[0] == 2
+
+
+def test_index_and_search(run):
+    out = done(
+        run,
+        "index d.npz:X --output i.nice --recall 0.8 --queries q.npz:X --metric euclidean -k 5 "
+        "--labels y --max-bytes 300 --rescore 8 --confidence-level 0.9 --seed 1 --json - --id name "
+        "--html i.html --jobs 1",
+    )
+    assert has(json.loads(out), "certificate n_rows effort bytes_per_vector")
+    out = done(
+        run,
+        "search i.nice q.npz:X --k 5 --only truth=3 --labels truth --allowed d.npz:name "
+        "--rows r.csv --json - --jobs 1",
+    )
+    assert has(json.loads(out), "metric queries ids scores")
+    assert pd.read_csv("r.csv").columns.tolist() == ["query", "rank", "id", "score"]
+    assert (
+        done(run, "search i.nice d.npz:X --id name --vectors d.npz:X").splitlines()[1]
+        == "7\t1\t7\t0.0"
+    )

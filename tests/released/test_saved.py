@@ -160,3 +160,15 @@ def test_a_tuning(tmp_path):
     assert [measured.effort for measured in saved.frontier[:4]] == [1, 2, 4, 3]
     saved.to_html(tmp_path / "page.html")
     assert "nprobe = 3" in (tmp_path / "page.html").read_text()
+
+
+def test_an_index(tmp_path):
+    saved, found = niceness.load(FIXTURES / "index-1.nice"), np.load(FIXTURES / "index-1-found.npz")
+    assert saved.ids.tolist() == [f"row {n}" for n in range(300)] and saved.metric == "cosine"
+    assert saved.is_certified and saved.certificate["recall"].low == 0.9
+    ids, scores = saved.search(ROWS)
+    assert ids.tolist() == found["ids"].tolist()
+    assert_allclose(scores, found["scores"], atol=1e-6)
+    saved.to_html(tmp_path / "page.html")
+    saved.add(R[7] * 2, "again")
+    assert "again" in saved.search(R[7])[0][:2]

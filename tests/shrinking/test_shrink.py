@@ -219,3 +219,20 @@ def test_ndcg_from_a_tables_own_columns(run):
         expected.certificate["ndcg_loss"].value,
         0.05,
     )
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
+def test_scores_are_those_of_the_decoded_or_the_full_rows(metric, rng):
+    X, Q = np.split(rng.normal(size=(700, 12)), [400])
+    plan = niceness.shrink(X, recall=0.8, metric=metric, queries=Q, codecs="native")
+    codes = plan.encode(X)
+    for vectors, meant in ((None, plan.decode(codes)), (X, X)):
+        rows, scores = plan.search(codes, Q[0], vectors=vectors, return_scores=True)
+        assert rows.tolist() == plan.search(codes, Q[:1], vectors=vectors)[0].tolist()
+        products, norm = meant[rows] @ Q[0], np.linalg.norm
+        wanted = {
+            "euclidean": norm(meant[rows] - Q[0], axis=1),
+            "cosine": products / norm(meant[rows], axis=1) / norm(Q[0]),
+            "dot": products,
+        }
+        assert scores == pytest.approx(wanted[metric], rel=1e-5)

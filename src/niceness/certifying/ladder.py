@@ -17,6 +17,9 @@ from niceness.certifying.grader import Outcomes, grade
 from niceness.certifying.searcher import Searcher
 from niceness.certifying.truth import Truth
 
+# Each effort below the pilot's choice is at most this share of the last.
+DESCENT = 0.97
+
 SomeSearcher = TypeVar("SomeSearcher", bound=Searcher)
 
 

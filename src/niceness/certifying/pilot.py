@@ -46,6 +46,16 @@ def least_passing(costs: Sequence[Any], passes: Callable[[Any], bool]) -> Any:
     return costs[passing]
 
 
+def least_by_doubling(costs: Sequence[Any], passes: Callable[[Any], bool]) -> Any:
+    """From the cheapest up, since the dearest may take very long. None if even that fails."""
+    place = 0
+    while not passes(costs[place]):
+        if place == len(costs) - 1:
+            return None
+        failing, place = place, min(len(costs) - 1, bisect_left(costs, 2 * costs[place]))
+    return least_passing(costs[failing : place + 1], passes) if place else costs[0]
+
+
 def _too_few(found: str, goal: Goal) -> InputError:
     kind = "labelled queries" if any(TARGETS[n].needs for n in goal.limits) else "queries"
     return InputError(

@@ -28,6 +28,12 @@ class Truth:
             nearest_rows(asked.database, asked.queries, asked.metric, self.depth)
         )
 
+    def first(self, k: int) -> "Truth":
+        """For a smaller `k`, with no second search."""
+        shorter = Truth(self.workload, k)
+        vars(shorter)["rows"] = self.rows[:, :k]
+        return shorter
+
     @property
     def depth(self) -> int:
         """How many rows to ask for, where a query may find itself."""

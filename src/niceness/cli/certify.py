@@ -16,7 +16,8 @@ Searched = Annotated[
 ]
 PlanFile = Annotated[str | None, Option("--plan", metavar="PLAN", help="Search DATA by this plan.")]
 IndexFile = Annotated[
-    str | None, Option("--index", metavar="FILE", help="A Faiss, hnswlib or USearch index of DATA.")
+    str | None,
+    Option("--index", metavar="FILE", help="DATA's index: ours, Faiss', hnswlib's or USearch's."),
 ]
 Table = Annotated[str | None, Option("--table", metavar="NAME", help="A store's table.")]
 Column = Annotated[str | None, Option("--column", metavar="NAME", help="Its vector column.")]

@@ -12,6 +12,10 @@ Labels = Annotated[
     str | None,
     Option("--labels", metavar="LABELS", help="A name in DATA's file, or another FILE[:NAME]."),
 ]
+LeftOut = Annotated[
+    str | None,
+    Option("--labels", metavar="NAME", help="A table's column to leave out of the vector."),
+]
 Unlabelled = Annotated[
     list[str] | None,
     Option(

@@ -188,3 +188,12 @@ def load_plan(path: str) -> Any:
     if not isinstance(found := load(path), Plan):
         raise InputError(f"{path} is no plan; pass the file that `niceness shrink -o` wrote")
     return found
+
+
+def load_index(path: str) -> Any:
+    from niceness.indexing.index import Index
+    from niceness.loading import load
+
+    if not isinstance(found := load(path), Index):
+        raise InputError(f"{path} is no index; pass the file that `niceness index -o` wrote")
+    return found

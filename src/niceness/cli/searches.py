@@ -8,11 +8,13 @@ import numpy as np
 
 from niceness.base.errors import InputError, listing, warn
 from niceness.cli.queries import own_column, query_arguments
-from niceness.cli.reading import Inputs, load_plan, query_column, say_remarks
+from niceness.cli.reading import Inputs, load_index, load_plan, query_column, say_remarks
 from niceness.cli.writing import check_outputs
 from niceness.data.id_lookup import IdLookup
 from niceness.engine.metrics import check_metric
 from niceness.formats.source import Source
+from niceness.indexing.file import is_index
+from niceness.indexing.index import Index
 from niceness.stores.catalog import connect, is_postgres, open_index
 
 STORE_FLAGS = ("table", "column", "where", "refine_factor")
@@ -36,7 +38,7 @@ def search_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
         found, paths = _file_arguments(inputs, given), inputs.paths
     texts = (given[name] for name in ("queries", "labels", "query_labels", "qrels"))
     found |= query_arguments(inputs, next(texts), next(texts), next(texts), next(texts), paths)
-    found["allowed"] = _allowed(given["allowed"], inputs, paths)
+    found["allowed"] = allowed_ids(given["allowed"], inputs, paths)
     check_outputs(given["json"], [given["html"]], paths)
     plain = {name: given[name] for name in ("k", "metric", "where", "confidence_level")}
     return (
@@ -56,11 +58,16 @@ def _file_arguments(inputs: Inputs, given: Mapping[str, Any]) -> dict[str, Any]:
         say_remarks(source)
     elif named == ["plan"]:
         search, path = load_plan(text), Path(text)
+    elif is_index(path := Path(text).expanduser()):
+        search = load_index(text)
     else:
         metric = given["metric"] and check_metric(given["metric"])
-        search = open_index(path := Path(text).expanduser(), metric, inputs.vectors.shape[1])
+        search = open_index(path, metric, inputs.vectors.shape[1])
     inputs.paths.append(path)
-    if ids is not None and named != ["plan"] and given["id_column"] is None:
+    if isinstance(search, Index):
+        is_named = ids is not None and np.isin(search.ids[:1].astype(str), ids.astype(str)).all()
+        ids = ids if is_named or given["id_column"] else None
+    elif ids is not None and named != ["plan"] and given["id_column"] is None:
         ids = _unless_numbered(ids, search if named == ["found"] else None, inputs)
     return {
         "search": search,
@@ -84,7 +91,7 @@ def _unless_numbered(ids: np.ndarray, found: Any, inputs: Inputs) -> np.ndarray 
     return ids if firsts and (IdLookup(ids).rows(firsts) >= 0).any() else None
 
 
-def _allowed(text: str | None, inputs: Inputs | None, paths: list[Path]) -> Any:
+def allowed_ids(text: str | None, inputs: Inputs | None, paths: list[Path]) -> Any:
     if text is None:
         return None
     if inputs and query_column(text):

@@ -103,9 +103,7 @@ def apply(
     output: Annotated[
         str, Option("-o", "--output", metavar="CODES", help="Where to write the codes (.npy).")
     ],
-    labels: Annotated[
-        str | None, Option(metavar="NAME", help="A table's column to leave out of the vector.")
-    ] = None,
+    labels: flags.LeftOut = None,
     id_column: flags.Id = None,
     jobs: flags.Jobs = None,
 ) -> None:

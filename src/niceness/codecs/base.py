@@ -111,6 +111,21 @@ class Encoded:
         return self.codec.encode_block(self.vectors[rows])[0]
 
 
+@dataclass(frozen=True)
+class Restored:
+    """What some codes stand for, likewise."""
+
+    codec: Codec
+    codes: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.codes), self.codec.width
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self.codec.restored(np.ascontiguousarray(self.codes[rows]))
+
+
 def fingerprint(spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> str:
     digest = hashlib.sha256(f"{spec} {metric} {width}".encode())
     for name, array in sorted(arrays.items()):

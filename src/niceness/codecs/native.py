@@ -31,9 +31,7 @@ class NativeCodec(ScannedCodec):
         self.offset_squares = np.square(self.offsets, dtype=np.float64).sum(axis=1)
 
     def encode_block(self, vectors: np.ndarray) -> tuple[np.ndarray, int]:
-        rows = np.empty(vectors.shape, float32)
-        scales = inverse_lengths(vectors) if self.metric == "cosine" else np.ones(len(rows))
-        _normalise(vectors, scales, self.mean, 1 / self.unit, rows)
+        rows = normalised(vectors, self.metric, self.mean, self.unit)
         groups, lengths = subtract_centres(rows, self.centres)
         symbols, places = trellis.quantize(shapes(rows, lengths, self.axes), self.book)
         wanted = restoring_scales(lengths, self.book.levels.take(places))
@@ -78,6 +76,13 @@ class NativeCodec(ScannedCodec):
         trellis.unpack(codes, 8 * HEADER_BYTES, self.book, values)
         values *= self.scales[codes[:, 1], None]
         return values
+
+
+def normalised(vectors: np.ndarray, metric: str, mean: np.ndarray, unit: float) -> np.ndarray:
+    rows = np.empty(vectors.shape, float32)
+    scales = inverse_lengths(vectors) if metric == "cosine" else np.ones(len(rows))
+    _normalise(vectors, scales, mean, 1 / unit, rows)
+    return rows
 
 
 def orthonormal(axes: np.ndarray) -> np.ndarray:

@@ -57,7 +57,7 @@ def fit(training: Training, steps: list[Step]) -> NativeCodec:
             f"use native:{most}B or less"
         )
     basis = training.shared(_fit_basis)
-    depths = _depths(basis.weights * basis.variances, 8 * (size - native.HEADER_BYTES))
+    depths = depths_for(basis.weights * basis.variances, 8 * (size - native.HEADER_BYTES), ERRORS)
     used = np.flatnonzero(depths)
     book, quantized = _fit_book(basis, used, depths[used])
     arrays = {
@@ -112,9 +112,9 @@ def _telling_directions(training: Training, rows: np.ndarray) -> np.ndarray:
     return unit_rows((rows[near] - probes[:, None]).reshape(-1, training.width)).astype(np.float32)
 
 
-def _depths(stakes: np.ndarray, n_bits: int) -> np.ndarray:
+def depths_for(stakes: np.ndarray, n_bits: int, errors: np.ndarray) -> np.ndarray:
     """Each bit goes where it removes the most weighted error."""
-    gains = stakes[:, None] * -np.diff(ERRORS)
+    gains = stakes[:, None] * -np.diff(errors)
     winners = np.argsort(-gains, axis=None, kind="stable")[:n_bits] // trellis.MOST_BITS
     return np.bincount(winners, minlength=len(stakes))
 

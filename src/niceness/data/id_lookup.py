@@ -30,7 +30,8 @@ class IdLookup:
         elif is_text:
             keys, is_valid = np.array([_as_id(item, kind) for item in wanted]), np.True_
         else:
-            wholes = [_whole(item, np.iinfo(kind)) for item in wanted]
+            limits = np.iinfo(kind)
+            wholes = [whole_id(item, limits.min, limits.max) for item in wanted]
             keys = np.array([number or 0 for number in wholes], kind)
             is_valid = np.array([number is not None for number in wholes], bool)
         places = self.ascending.searchsorted(keys).clip(max=len(self.ids) - 1)
@@ -43,8 +44,8 @@ def _as_id(item: Any, kind: np.dtype) -> Any:
     return item.decode(errors="replace") if isinstance(item, bytes) else str(item)
 
 
-def _whole(item: Any, limits: Any) -> int | None:
+def whole_id(item: Any, least: int, most: int) -> int | None:
     with suppress(TypeError, ValueError, OverflowError):
-        if (isinstance(item, str) or int(item) == item) and limits.min <= int(item) <= limits.max:
+        if (isinstance(item, str) or int(item) == item) and least <= int(item) <= most:
             return int(item)
     return None

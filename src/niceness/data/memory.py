@@ -52,6 +52,12 @@ def allocate(shape: tuple[int, ...], dtype: Any, from_disk: bool) -> np.ndarray:
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 
 
+def aligned(shape: tuple[int, ...], dtype: Any, from_disk: bool = False) -> np.ndarray:
+    """From the start of a cache line, since a load that crosses two costs two."""
+    spare = allocate((math.prod(shape) + 64,), dtype, from_disk)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][: math.prod(shape)].reshape(shape)
+
+
 def files_behind(source: Any) -> list[Path]:
     """That of a memory map or an HDF5 dataset, even beneath a data frame or a tensor."""
     if isinstance(name := getattr(getattr(source, "file", None), "filename", None), str):

@@ -81,6 +81,18 @@ def as_matrix(source: Any, name: str) -> np.ndarray:
     return matrix
 
 
+def one_or_many(source: Any) -> tuple[Any, bool]:
+    """A lone vector as a matrix of one row, and whether it was one."""
+    if isinstance(source, list | tuple):
+        is_one = bool(source) and np.ndim(without_tensors(source[0])) == 0
+    else:
+        is_one = len(getattr(source, "shape", ())) == 1 and source.shape[0] > 0
+        is_one = is_one and np.ndim(without_tensors(next(iter(source)))) == 0
+    if is_one and hasattr(source, "iloc"):  # its index names the columns
+        return source.to_frame().T, True
+    return (np.asarray(without_tensors(source))[None], True) if is_one else (source, False)
+
+
 def check_same_rows(n_rows: int, name: str, expected: int, expected_name: str) -> None:
     if n_rows != expected:
         raise InputError(

@@ -37,6 +37,11 @@ def _ordered_bits(bits: int) -> int:
     return bits ^ (bits >> 31 & 0x7FFFFFFF)
 
 
+@inlined
+def key_of(entry: int) -> float:
+    return float_of(np.int32(_ordered_bits(entry >> 32)))
+
+
 @kernel
 def replace_worst(heaps: np.ndarray, query: int, key: float, member: int) -> float:
     """Puts `member` in the query's heap, and returns the heap's new worst key."""
@@ -50,4 +55,4 @@ def replace_worst(heaps: np.ndarray, query: int, key: float, member: int) -> flo
         heaps[query, place] = heaps[query, child]
         place, child = child, 2 * child + 1
     heaps[query, place] = entry
-    return float_of(np.int32(_ordered_bits(heaps[query, 0] >> 32)))
+    return key_of(heaps[query, 0])

@@ -57,13 +57,13 @@ _differs = _comparison("!=", LANES)
 _few_below = _comparison("<", SHORT_LANES)
 
 
-@intrinsic(lambda mask: (mask & -mask).bit_length() - 1)
+@intrinsic(lambda mask: int(mask & -mask).bit_length() - 1)
 def lowest_bit(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda c, builder, s, a: builder.cttz(a[0], ir.IntType(1)(0))
 
 
 @intrinsic(int.bit_count)
-def _bit_count(_: Any, mask: Any) -> Any:
+def bit_count(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda c, builder, s, a: builder.ctpop(a[0])
 
 
@@ -125,7 +125,7 @@ def count_below(ascending: np.ndarray, value: float) -> int:
         else:
             last = middle - 1
     start = first * SHORT_LANES
-    return start + _bit_count(_few_below(ascending, start, value))
+    return start + bit_count(_few_below(ascending, start, value))
 
 
 @inlined

@@ -17,7 +17,7 @@ from niceness.engine.tiles import Runner
 
 # The engine sees the queries and this much of the database as one space.
 CHUNK_VALUES = 2**24
-MOST_QUERIES = 2048
+MOST_QUERIES, MOST_RESULTS = 2048, 10_000
 # Codecs and indexes work in float32, where the squares of larger values would overflow.
 LARGEST_SEARCHED = 1e15
 
@@ -59,6 +59,11 @@ def rescored(
     database: Rows, queries: np.ndarray, metric: str, members: np.ndarray, k: int
 ) -> np.ndarray:
     return best_first(members, keys_to_rows(database, queries, metric, members), k)[0]
+
+
+def scores_of(keys: np.ndarray, metric: str) -> np.ndarray:
+    """Distances, cosines or products."""
+    return np.sqrt(keys) if metric == "euclidean" else 1 - keys / 2 if metric == "cosine" else -keys
 
 
 def no_rows(n_queries: int, k: int) -> Best:

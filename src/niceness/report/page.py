@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from niceness.auditing.result import Audit, Comparison
 from niceness.base.wording import number, settings_text
+from niceness.indexing.index import Index
 from niceness.measures.catalog import SCORES
 from niceness.report.figures.gallery import charts_of
 from niceness.report.pictures import Picture, map_picture, picture, row_names
@@ -110,11 +111,11 @@ def _search_listings(result: Any) -> Iterator[Listing]:
         )
     if isinstance(result, Plan):
         yield _candidates(result)
-    if isinstance(result, Tuning):
+    if isinstance(result, Tuning | Index):
         yield _efforts(result)
 
 
-def _efforts(tuning: Tuning) -> Listing:
+def _efforts(tuning: Tuning | Index) -> Listing:
     lines = [
         [
             *(settings_text(m.settings), m.stage, *map(number, m.scores.values())),

@@ -11,7 +11,7 @@ from niceness.shrinking.plan import Plan
 BASELINE_NAMES = ("float32", "95% of variance")
 NEXT_STEPS = {
     "native": "Encode with niceness apply PLAN DATA -o codes.npy, and search with plan.search. "
-    "Only niceness reads these codes; for a vector store, shrink with --store.",
+    "To serve queries quickly, run niceness index; for a vector store, shrink with --store.",
     "faiss": "Call plan.to_faiss() for the trained index, or plan.recipe() for a whole program.",
     "portable": "Encode with niceness apply PLAN DATA -o codes.npy, and search with plan.search. "
     "A store rounds queries and lacks some number types; to use one, shrink with --store.",

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 
@@ -23,6 +24,10 @@ def write_rows(audits: Sequence[Audit], path: PathLike) -> None:
     """One line per row and reduction, the latter named in the last column."""
     columns = {name: np.concatenate([a.rows[name] for a in audits]) for name in audits[0].rows}
     columns["reduction"] = np.repeat([a.name for a in audits], len(audits[0].rows["row"]))
+    write_columns(columns, path)
+
+
+def write_columns(columns: dict[str, np.ndarray], path: PathLike) -> None:
     suffix = check_rows_path(path)
     with replacing(path) as draft:
         if suffix == ".parquet":
@@ -32,9 +37,15 @@ def write_rows(audits: Sequence[Audit], path: PathLike) -> None:
             pq.write_table(pa.table(columns), draft)
         else:
             with draft.open("w", newline="", encoding="utf-8") as file:
-                writer = csv.writer(file, delimiter=DELIMITERS[suffix])
-                writer.writerow(columns)
-                writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+                write_delimited(columns, file, DELIMITERS[suffix])
+
+
+def write_delimited(
+    columns: dict[str, np.ndarray], file: TextIO, delimiter: str, ending: str = "\r\n"
+) -> None:
+    writer = csv.writer(file, delimiter=delimiter, lineterminator=ending)
+    writer.writerow(columns)
+    writer.writerows(zip(*map(_cells, columns.values()), strict=True))
 
 
 def _cells(values: np.ndarray) -> list[object]:

@@ -10,8 +10,10 @@ from niceness.auditing.result import Audit, Comparison
 from niceness.base.wording import counted, number, percent
 from niceness.certifying.certificate import Certificate
 from niceness.checking.learning import LearningCurve
+from niceness.indexing.index import Index
 from niceness.report.audit_summary import audit_summary
 from niceness.report.certificate_summary import certificate_summary, tuning_summary
+from niceness.report.index_summary import index_summary
 from niceness.report.plan_summary import plan_summary
 from niceness.report.summary import Summary, Table, estimate
 from niceness.report.thesis_summary import reproduction_summary
@@ -29,6 +31,7 @@ summarize.register(Audit, lambda audit: audit_summary([audit]))
 summarize.register(Comparison, lambda comparison: audit_summary(list(comparison.values())))
 summarize.register(Reproduction, reproduction_summary)
 summarize.register(Plan, plan_summary)
+summarize.register(Index, index_summary)
 summarize.register(Tuning, tuning_summary)
 summarize.register(Certificate, certificate_summary)
 

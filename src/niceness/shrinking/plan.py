@@ -16,17 +16,17 @@ from niceness.certifying.certificate import Certificate, certificate_of
 from niceness.certifying.grader import grade
 from niceness.certifying.inputs import Asked, check_workload
 from niceness.certifying.truth import Truth
-from niceness.codecs.base import Codec
+from niceness.codecs.base import Codec, Restored
 from niceness.data.blocks import Rows
 from niceness.data.memory import files_behind
 from niceness.data.names import column_names, in_column_order
-from niceness.data.vectors import as_matrix, check_same_rows
+from niceness.data.vectors import as_matrix, check_same_rows, one_or_many
 from niceness.engine.metrics import check_row_count
-from niceness.engine.search import check_searchable, rescored
+from niceness.engine.originals import Checked, Fetched
+from niceness.engine.search import check_searchable, keys_to_rows, rescored, scores_of
 from niceness.shrinking import codes_file
 from niceness.shrinking.drift import refuse_other_rows, warn_of_drift
 from niceness.shrinking.frontier import Candidate
-from niceness.shrinking.originals import Checked, Fetched
 from niceness.shrinking.plan_file import read_plan_parts, save_plan
 from niceness.stores.holdings import HOLDINGS, recipe_for
 from niceness.stores.plans import CodecSearcher
@@ -77,31 +77,43 @@ class Plan(Frozen, Reported):
         k: int | None = None,
         *,
         vectors: Any = None,
+        return_scores: bool = False,
         n_jobs: int | None = None,
-    ) -> np.ndarray:
+    ) -> Any:
         """Row numbers of each query's `k` best codes, best first; by default, the certified `k`.
+
+        One query may be 1-D. It scans every code; for speed, see `build_index`.
 
         Given the full `vectors`, a plan made with `rescore=N` reads its best `N` and reorders them.
         `vectors` may also be a function from an array of row numbers to those rows.
+
+        With `return_scores` it gives `(rows, scores)`: distances, cosines or products, to `vectors`
+        or else to the decoded rows. Where a codec ranks otherwise, as by Hamming distance, no score
+        is better than the one before it.
         """
+        queries, is_one = one_or_many(queries)
         codes, queries = self._codes(codes), self._vectors(queries, "queries")
-        k, rescore = (
-            whole_number(self.certificate.k if k is None else k, "k"),
-            self.certificate.rescore,
-        )
+        k = whole_number(self.certificate.k if k is None else k, "k")
         if k > len(codes):
             raise InputError(f"k={k} exceeds the {len(codes):,} codes; lower it")
-        if vectors is None:
-            if rescore and k < rescore:
-                warn(
-                    f"this plan was certified with its best {rescore} rescored; pass vectors= to "
-                    "get that recall"
-                )
-            with working(n_jobs, shows_progress=False):
-                return self._codec.search(codes, queries, k)
+        if (rescore := self.certificate.rescore or k) > k and vectors is None:
+            warn(
+                f"this plan was certified with its best {rescore} rescored; pass vectors= to "
+                "get that recall"
+            )
         with working(n_jobs, shows_progress=False):
-            found = self._codec.search(codes, queries, min(len(codes), max(k, rescore or k)))
-            return rescored(self._originals(vectors, codes, found), queries, self.metric, found, k)
+            rows: Rows = Restored(self._codec, codes)
+            if vectors is None:
+                found = self._codec.search(codes, queries, k)
+            else:
+                found = self._codec.search(codes, queries, min(len(codes), max(k, rescore)))
+                rows = self._originals(vectors, codes, found)
+                found = rescored(rows, queries, self.metric, found, k)
+            if not return_scores:
+                return found[0] if is_one else found
+            keys = np.maximum.accumulate(keys_to_rows(rows, queries, self.metric, found), axis=1)
+            scores = scores_of(keys, self.metric)
+        return (found[0], scores[0]) if is_one else (found, scores)
 
     def _originals(self, vectors: Any, codes: np.ndarray, found: np.ndarray) -> Rows:
         if callable(vectors):

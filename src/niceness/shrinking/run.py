@@ -25,7 +25,7 @@ from niceness.codecs.training import Training
 from niceness.data.names import column_names
 from niceness.engine.executor import Threads
 from niceness.engine.metrics import PRODUCT_METRICS, check_metric
-from niceness.engine.search import check_searchable, nearest_rows
+from niceness.engine.search import MOST_RESULTS, check_searchable, nearest_rows
 from niceness.shrinking.choosing import Chooser
 from niceness.shrinking.drift import usual_error
 from niceness.shrinking.frontier import shortfall
@@ -35,7 +35,6 @@ from niceness.stores.holdings import HOLDINGS, lines_for
 BASELINES = ("float32", "pca:0.95")
 # In a larger database, the pilot searches only rows that lie near its queries.
 PILOT_ROWS = 50_000
-MOST_RESULTS = 10_000
 # A shrink takes about as long as this many exact searches of its queries.
 SEARCHES_PER_SHRINK = 25
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from niceness.base.arguments import whole_number
+from niceness.data.blocks import Rows
+from niceness.data.id_lookup import IdLookup
 
 # Default efforts rise by this factor, so that the cheapest is found to within it.
 EFFORT_STEP = 1.04
@@ -28,7 +30,13 @@ class Backend:
     knob: str | None = None
     n_rows: int | None = None
     width: int | None = None
+    k = 10
+    own_ids: np.ndarray | None = None  # of its rows, in their order, if it can tell
+    rescore: int | None = None
     can_filter = True
+
+    def lend(self, database: Rows, lookup: IdLookup) -> None:
+        """The full vectors, for a search that rescores by them."""
 
     def find(self, search: Search) -> Any:
         """Ids, a line per query. -1 and None pad a short one."""

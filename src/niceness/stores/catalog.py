@@ -10,6 +10,7 @@ from niceness.base.arguments import whole_number
 from niceness.base.errors import InputError, first_line, listing
 from niceness.base.output import PathLike
 from niceness.stores.backend import Backend
+from niceness.stores.own_index import OwnIndex
 from niceness.stores.plain import Found, Function
 from niceness.stores.store import Store
 
@@ -29,6 +30,8 @@ INDEXES = {
 
 
 def backend_for(search: Any) -> Backend:
+    if hasattr(search, "is_certified"):
+        return OwnIndex(search)
     packages = (kind.__module__.partition(".")[0] for kind in type(search).__mro__)
     if kind := next((INDEXES[package] for package in packages if package in INDEXES), None):
         return getattr(_module(kind), kind.backend)(search)

@@ -89,7 +89,8 @@ class Setting:
     def terms(self) -> dict[str, Any]:
         """Of its certificate."""
         metric = getattr(self.backend, "shown_metric", None) or self.workload.metric
-        return {"search": self.name, "filter": self.bench.filter, "metric": metric}
+        terms = {"search": self.name, "filter": self.bench.filter, "metric": metric}
+        return terms | {"rescore": self.backend.rescore}
 
     def _lines(self, asked: Search) -> list[Any]:
         try:

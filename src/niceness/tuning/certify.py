@@ -39,8 +39,8 @@ def certify(
     Parameters
     ----------
     search : array, function, index, Plan or Store
-        The ids found, a line per query; a function ``(queries, k) -> ids``; a Faiss, hnswlib or
-        USearch index; a plan; or a store from `connect`.
+        The ids found, a line per query; a function ``(queries, k) -> ids``; an `Index`, or one of
+        Faiss, hnswlib or USearch; a plan; or a store from `connect`.
     vectors : array-like of shape (n_rows, n_columns)
         What it searches, in full precision. A store supplies its own.
     queries : array-like, optional
@@ -49,7 +49,7 @@ def certify(
     effort : optional
         A value for the search's knob, such as `nprobe`. The default leaves it as it is.
     k : int, optional
-        10, or a plan's own.
+        10, or that of a plan or `Index`.
     metric : "euclidean", "cosine" or "dot", optional
         The default is that of the index, plan or store, or else ``"euclidean"``.
     ids : array-like of shape (n_rows,), optional

@@ -69,7 +69,7 @@ def _bench(
     """`backend` is None for a plan, whose search is made from the database."""
     metric = metric or (backend or plan).metric or "euclidean"
     width, columns = (backend.width, None) if backend else (plan.dimensions, plan.columns)
-    k = whole_number((10 if backend else plan.certificate.k) if k is None else k, "k")
+    k = whole_number((backend.k if backend else plan.certificate.k) if k is None else k, "k")
     vectors = check_searchable(
         in_column_order(asked.vectors, "vectors", columns), "vectors", metric, width
     )
@@ -79,10 +79,15 @@ def _bench(
     kept = kept_rows(workload)
     ids = row_ids(asked, len(vectors))[kept]
     if asked.ids is None and backend and backend.n_rows == len(kept):
-        ids = np.arange(len(kept))  # an index built without the marked rows numbers only its own
+        # An index that was built without the marked rows numbers only its own.
+        ids = (
+            np.arange(len(kept)) if backend.own_ids is None else np.array(backend.own_ids.tolist())
+        )
     if isinstance(backend, Found):
         _check_found(backend, asked, len(vectors) - len(kept))
     lookup, places, notes = IdLookup(ids), None, list(_on_size(backend, len(kept)))
+    if backend:
+        backend.lend(workload.database, lookup)
     if allowed is not None:
         rows = _allowed_rows(allowed, lookup, kept, len(vectors))
         places = np.full(len(kept), -1)

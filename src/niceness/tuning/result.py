@@ -6,37 +6,11 @@ from typing import Any
 from niceness.base.display import Reported
 from niceness.base.errors import InputError
 from niceness.base.output import PathLike, write_text
-from niceness.base.strict_json import attributes, entries
+from niceness.base.strict_json import attributes
 from niceness.base.values import Frozen
 from niceness.certifying.certificate import Certificate, read_certificate
+from niceness.certifying.measured import Measured, read_frontier, write_frontier
 from niceness.certifying.saved import certificate_json
-
-_MEASURED_KEYS = (
-    "effort",
-    "settings",
-    "scores",
-    "seconds_per_query",
-    "stage",
-    "n_queries",
-    "passed",
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Measured(Frozen):
-    """One effort's mean `scores` and speed at a `stage`: "pilot" or "certification".
-
-    They are measurements, with no interval. Only at the last stage does `passed` mean certified.
-    An index or function is timed on a batch, and a store on one query after another.
-    """
-
-    effort: Any
-    settings: dict[str, Any]
-    scores: dict[str, float]
-    seconds_per_query: float
-    stage: str
-    n_queries: int
-    passed: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +38,7 @@ def tuning_json(tuning: Tuning) -> str:
             tuning.certificate,
             kind="tuning",
             **attributes(tuning, ("effort", "settings")),
-            frontier=[attributes(measured, _MEASURED_KEYS) for measured in tuning.frontier],
+            frontier=write_frontier(tuning.frontier),
             instruction=tuning._instruction,
         )
     except TypeError:
@@ -76,6 +50,6 @@ def read_tuning(document: dict[str, Any]) -> Tuning:
         document["effort"],
         document["settings"],
         read_certificate(document["certificate"]),
-        tuple(Measured(**entries(entry, _MEASURED_KEYS)) for entry in document["frontier"]),
+        read_frontier(document["frontier"]),
         document["instruction"],
     )

@@ -9,17 +9,15 @@ from niceness.base.errors import InputError
 from niceness.base.work import working
 from niceness.certifying.certificate import certificate_of, contexts_of
 from niceness.certifying.goal import (
-    Goal,
-    TargetNotMet,
     check_goal,
     require_targets,
-    wanted_and_found,
 )
 from niceness.certifying.inputs import Asked
+from niceness.certifying.measured import shortfall
 from niceness.certifying.pilot import split_queries
 from niceness.certifying.truth import Truth
 from niceness.tuning.preparing import prepared
-from niceness.tuning.result import Measured, Tuning
+from niceness.tuning.result import Tuning
 from niceness.tuning.tuner import Tuner, check_efforts
 
 
@@ -90,7 +88,7 @@ def tune(
         tuner = Tuner(bench, goal, pilot, final, given)
         best, frontier = tuner.certified(), tuple(tuner.frontier)
         if best is None:
-            raise TargetNotMet(_shortfall(goal, frontier[-1]), frontier[-1], frontier)
+            raise shortfall(goal, frontier, "build a better index")
         setting = best.searcher
         notes = setting.notes(best.outcomes)
         certificate = certificate_of(
@@ -98,12 +96,3 @@ def tune(
         )
         instruction = setting.backend.instruction(setting.effort)
         return Tuning(setting.effort, setting.settings, certificate, frontier, instruction)
-
-
-def _shortfall(goal: Goal, closest: Measured) -> str:
-    wanted, found = wanted_and_found(goal, closest.scores)
-    return (
-        f"no effort could be certified for {wanted}. The effort {closest.effort!r} measured "
-        f"{found} on {closest.n_queries:,} queries. Relax the target, add queries, or build a "
-        "better index"
-    )

@@ -1,7 +1,6 @@
 """Choosing a ladder of efforts on the pilot's queries, and descending it."""
 
 import numbers
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -13,15 +12,13 @@ from niceness.base.errors import InputError
 from niceness.base.progress import announced_as
 from niceness.certifying.goal import Goal
 from niceness.certifying.grader import grade
-from niceness.certifying.ladder import Rung, descend, rung_costs
-from niceness.certifying.pilot import least_passing
+from niceness.certifying.ladder import DESCENT, Rung, descend, rung_costs
+from niceness.certifying.measured import Measured, measured
+from niceness.certifying.pilot import least_by_doubling
 from niceness.certifying.truth import Truth
 from niceness.stores.backend import Backend
 from niceness.tuning.bench import Bench, Setting
-from niceness.tuning.result import Measured
 
-# Each rung below the pilot's choice is at most this share of the last.
-DESCENT = 0.97
 # Of a second knob's values that can pass, this many are timed against each other.
 RIVALS = 3
 WARM_UP_QUERIES = 20
@@ -57,7 +54,7 @@ class Tuner:
         ladder = (Setting(self.bench, backend, self.final.workload, efforts[c]) for c in costs)
         best = None
         for rung in descend(ladder, self.final, self.goal):
-            self.frontier.append(_measured(rung, "certification"))
+            self.frontier.append(measured(rung, "certification"))
             best = rung if rung.passed else best
         return best
 
@@ -75,7 +72,8 @@ class Tuner:
             forecast = cache(partial(self._forecast, variant, efforts))
             if len(passing) == RIVALS or (len(variants) > 1 and not forecast(max(efforts)).passed):
                 continue
-            if (cost := _least_cost(list(efforts), forecast)) is not None:
+            cost = least_by_doubling(list(efforts), partial(_passes, forecast))
+            if cost is not None:
                 passing.append((forecast(cost).seconds_per_query, place, cost))
         _, place, cost = min(passing, default=(0, -1, max(efforts)))
         return variants[place], efforts, cost
@@ -85,36 +83,9 @@ class Tuner:
         with announced_as(f"Trying {setting.name}"):
             outcomes = grade(setting, self.pilot)
         passed = self.goal.slack(outcomes, len(self.final.workload.queries)) >= 0
-        self.frontier.append(_measured(Rung(setting, outcomes, passed), "pilot"))
+        self.frontier.append(measured(Rung(setting, outcomes, passed), "pilot"))
         return self.frontier[-1]
 
 
-def _least_cost(costs: list[float], forecast: Callable[[float], Measured]) -> float | None:
-    """Doubling from the cheapest, since the dearest may take very long."""
-
-    def passes(cost: float) -> bool:
-        return forecast(cost).passed
-
-    place = 0
-    while not passes(costs[place]):
-        if place == len(costs) - 1:
-            return None
-        failing, place = place, min(len(costs) - 1, bisect_left(costs, 2 * costs[place]))
-    return least_passing(costs[failing : place + 1], passes) if place else costs[0]
-
-
-def _measured(rung: Rung[Setting], stage: str) -> Measured:
-    setting, scores = (
-        rung.searcher,
-        {n: float(values.mean()) for n, values in rung.outcomes.items()},
-    )
-    count = len(setting.workload.queries)
-    return Measured(
-        setting.effort,
-        setting.settings,
-        scores,
-        setting.seconds_per_query,
-        stage,
-        count,
-        rung.passed,
-    )
+def _passes(forecast: Callable[[float], Measured], cost: float) -> bool:
+    return forecast(cost).passed

@@ -11,8 +11,10 @@ from niceness.base.errors import InputError
 from niceness.base.values import Curve
 from niceness.certifying.certificate import Certificate
 from niceness.checking.learning import LearningCurve
+from niceness.indexing.index import Index
 from niceness.report.figures import audit, curves, plan, thesis
 from niceness.report.figures.canvas import COLORS, SIZE, Chart
+from niceness.report.figures.index import INDEX_CHARTS
 from niceness.report.figures.tuning import BY_QUERY, TUNING_CHARTS
 from niceness.shrinking.plan import Plan
 from niceness.thesis.result import Reproduction
@@ -31,6 +33,7 @@ CHARTS: dict[type, dict[str, Chart]] = {
     PairProfile: curves.CURVES,
     Plan: plan.FRONTIERS,
     Certificate: {"queries": BY_QUERY},
+    Index: INDEX_CHARTS,
     Tuning: TUNING_CHARTS,
     Reproduction: thesis.FIGURES,
     LearningCurve: {"error": Chart("Learning curve", "", _learning)},

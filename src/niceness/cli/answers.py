@@ -1,0 +1,71 @@
+"""What `niceness search` reads beside its queries, and where its answers go."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from niceness.base.errors import InputError, printable, warn
+from niceness.base.output import write_text
+from niceness.base.strict_json import dumps
+from niceness.base.wording import counted
+from niceness.cli.reading import Inputs
+from niceness.data.id_lookup import IdLookup
+from niceness.indexing.index import Index
+from niceness.report.rows_file import write_columns, write_delimited
+
+
+def full_vectors(text: str, index: Index, paths: list[Path]) -> Any:
+    """Found by id, if their file has ids."""
+    inputs = Inputs(text, [])
+    paths += inputs.paths
+    if (ids := inputs.ids()) is None:
+        return inputs.named
+    lookup = IdLookup(ids)
+
+    def fetch(wanted: np.ndarray) -> np.ndarray:
+        if ((rows := lookup.rows(wanted)) < 0).any():
+            raise InputError(f"{text} has no row with the id {wanted[rows < 0].tolist()[0]!r}")
+        return inputs.vectors[rows]
+
+    return fetch if lookup.rows(index.ids[:1]).min(initial=0) >= 0 else inputs.named
+
+
+def report(
+    index: Index,
+    queries: np.ndarray,
+    ids: np.ndarray,
+    scores: np.ndarray,
+    rows: str | None,
+    json: str | None,
+) -> None:
+    """A line for each row found, so that a short answer has fewer."""
+    lines, ranks = np.nonzero(np.isfinite(scores))
+    if n_short := int((~np.isfinite(scores[:, -1])).sum()):
+        warn(f"{n_short:,} of the queries got under {ids.shape[1]} rows, as no more may be found")
+    if not index.is_certified:
+        warn(index.certificate.notes[0])
+    found = np.array(ids[lines, ranks].tolist()) if ids.dtype == object else ids[lines, ranks]
+    columns = {
+        "query": queries[lines],
+        "rank": ranks + 1,
+        "id": found,
+        "score": scores[lines, ranks],
+    }
+    if rows is not None:
+        write_columns(columns, rows)
+        print(f"Wrote {counted(len(lines), 'answer')} to {printable(rows)}.", file=sys.stderr)
+    if json is not None:
+        text = dumps({"metric": index.metric, "queries": queries, "ids": ids, "scores": scores})
+        sys.stdout.write(text) if json == "-" else write_text(json, text)
+    if rows is None and json is None:
+        for name, values in columns.items():
+            if values.dtype.kind == "U":
+                columns[name] = np.array([printable(text) for text in values.tolist()])
+        write_delimited(
+            columns | {"score": columns["score"].astype(np.float32).astype(str)},
+            sys.stdout,
+            "\t",
+            "\n",
+        )

@@ -1,0 +1,103 @@
+"""The lists that rows are dealt into."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy import float32
+
+from niceness.base.jit import estimating_kernel
+from niceness.codecs.native import normalised
+from niceness.codecs.training import STRAY
+from niceness.data.blocks import Rows, spans
+from niceness.engine.executor import Threads
+
+ROWS_PER_CENTRE, ROUNDS = 32, 4
+BLOCK_ROWS = 1024
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Rows less their `mean` and over `unit` are near 1, where float32 has room on both sides."""
+
+    metric: str
+    mean: np.ndarray
+    unit: float
+
+    def place(self, vectors: np.ndarray) -> np.ndarray:
+        return normalised(vectors, self.metric, self.mean, self.unit)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Vectors within a frame, made a block at a time and never kept."""
+
+    frame: Frame
+    vectors: Rows
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.vectors.shape
+
+    def __getitem__(self, rows: Any) -> np.ndarray:
+        return self.frame.place(self.vectors[rows])
+
+
+@dataclass(frozen=True)
+class Partition:
+    centres: np.ndarray
+
+    @cached_property
+    def squares(self) -> np.ndarray:
+        return np.square(self.centres, dtype=float).sum(axis=1)
+
+    def nearest(self, placed: np.ndarray) -> np.ndarray:
+        nearness = placed @ self.centres.T
+        nearness -= (self.squares / 2).astype(float32)
+        return nearness.argmax(axis=1).astype(np.int32)
+
+    def lists_of(self, placed: Rows) -> np.ndarray:
+        blocks = spans(placed.shape[0], BLOCK_ROWS)
+        found = Threads().map(lambda span: self.nearest(placed[span]), blocks, "Forming lists")
+        return np.concatenate(found)
+
+    def recentred(self, placed: Rows, lists: np.ndarray) -> tuple["Partition", np.ndarray]:
+        """With each centre at the mean of its rows, and their mean squared distance from it."""
+        count = len(self.centres)
+        sums, squares, sizes = np.zeros(self.centres.shape), np.zeros(count), np.zeros(count)
+        for span in spans(len(lists), BLOCK_ROWS):
+            _add_rests(placed[span], lists[span], self.centres, sums, squares, sizes)
+        shifts = sums / sizes.clip(min=1)[:, None]
+        spreads = (squares / sizes.clip(min=1) - np.square(shifts).sum(axis=1)).clip(min=0)
+        return Partition((self.centres + shifts).astype(float32)), spreads
+
+
+def fit_partition(sample: np.ndarray, count: int) -> Partition:
+    """Lloyd's rounds on placed rows in random order, from the first of them."""
+    rows = sample[: count * ROWS_PER_CENTRE]
+    partition = Partition(sample[:count])
+    for _ in range(ROUNDS):
+        partition = partition.recentred(rows, partition.lists_of(rows))[0]
+    return partition
+
+
+@estimating_kernel
+def _add_rests(
+    rows: np.ndarray,
+    lists: np.ndarray,
+    centres: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+    sizes: np.ndarray,
+) -> None:
+    """Adds to the last three. A stray would drag its centre away from all the others."""
+    for r in range(len(rows)):
+        row, centre, total, square = rows[r], centres[lists[r]], sums[lists[r]], float32(0)
+        for c in range(len(row)):
+            square += (row[c] - centre[c]) * (row[c] - centre[c])
+        if square <= STRAY**2:
+            squares[lists[r]] += square
+            sizes[lists[r]] += 1
+            for c in range(len(row)):
+                total[c] += row[c] - centre[c]

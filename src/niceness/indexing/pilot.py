@@ -1,0 +1,112 @@
+"""The pilot's queries with their nearest rows, from which any setting's recall can be forecast."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from niceness.certifying.goal import Goal
+from niceness.certifying.pilot import least_passing
+from niceness.certifying.truth import Truth
+from niceness.data.blocks import spans
+from niceness.engine.executor import Threads
+from niceness.indexing.coder import Coder
+from niceness.indexing.partition import BLOCK_ROWS, Frame, Partition
+from niceness.linalg.unit_rows import unit_rows
+from niceness.stores.backend import efforts_between
+
+# Of the rows' values that are held at once.
+MOST_VALUES = 2**24
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Of the keys from each query to its near rows."""
+
+    whole: np.ndarray
+    head: np.ndarray  # per unit of the row's scale and of `reaches`
+    reaches: np.ndarray  # from the query to the row's centre
+
+
+class Pilot:
+    """`truth` lists more rows than `goal` counts: those that could take their places."""
+
+    def __init__(self, truth: Truth, frame: Frame, goal: Goal, n_kept: int, n_final: int) -> None:
+        self.goal, self.n_kept, self.n_final = goal, n_kept, n_final
+        self.is_dot = frame.metric == "dot"
+        some = slice(max(2, MOST_VALUES // truth.k // len(frame.mean)))
+        queries, near = truth.workload.queries[some], truth.rows[some]
+        self.queries = (
+            unit_rows(queries).astype(np.float32) if self.is_dot else frame.place(queries)
+        )
+        self.rows, members = np.unique(near, return_inverse=True)
+        self.members = members.reshape(near.shape)
+        self.placed = frame.place(truth.workload.database[self.rows])
+        pairs = zip(self.queries.astype(float), self.members, strict=True)
+        self.keys = np.array([self._keys(query, self.placed[line]) for query, line in pairs])
+        last = self.keys[:, goal.k - 1 : goal.k]
+        self.is_true = self.keys <= last + 1e-9 * np.abs(last)
+
+    def _keys(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return -2 * rows @ query if self.is_dot else np.square(rows - query).sum(axis=1)
+
+    @property
+    def allowance(self) -> float:
+        return 1 - self.goal.limits["recall"]
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """Error reorders neighbours when it lies along the step to one, or under dot the query."""
+        if self.is_dot:
+            return self.queries
+        steps = self.placed[self.members[:, : min(self.goal.k, 10)]] - self.queries[:, None]
+        return unit_rows(steps.reshape(-1, steps.shape[-1])).astype(np.float32)
+
+    def rows_before(
+        self, partition: Partition, handicaps: np.ndarray, sizes: np.ndarray, lists: np.ndarray
+    ) -> np.ndarray:
+        """How many a search has seen when it comes to each near row. `lists` has theirs."""
+        keys = (
+            handicaps
+            + partition.squares * (not self.is_dot)
+            - 2 * self.queries @ partition.centres.T
+        )
+        order = keys.argsort(axis=1)
+        before = np.empty(keys.shape)
+        np.put_along_axis(before, order, sizes[order].cumsum(axis=1) - sizes[order], 1)
+        return np.take_along_axis(before, lists[self.members], 1)
+
+    def errors(self, coder: Coder, lists: np.ndarray) -> Errors:
+        rests, blocks = coder.rests(self.placed, lists), spans(len(lists), BLOCK_ROWS // 2)
+        parts = Threads().map(lambda span: coder.restored(rests[span]), blocks, "Trying a size")
+        whole, head, scales = map(np.concatenate, zip(*parts, strict=True))
+        found = Errors(*np.empty((3, *self.keys.shape)))
+        for at, (query, line) in enumerate(zip(self.queries, self.members, strict=True)):
+            steps = query - coder.partition.centres[lists[line]] * (not self.is_dot)
+            found.whole[at] = 2 * np.einsum("ij,ij->i", steps, rests[line] - whole[line])
+            found.head[at] = 2 * np.einsum("ij,ij->i", steps, rests[line] - head[line])
+            found.reaches[at] = np.linalg.norm(steps, axis=1).clip(min=1e-15)
+        found.head[:] /= found.reaches * scales[self.members].clip(min=1e-15)
+        return found
+
+    def could_pass(self, errors: np.ndarray) -> bool:
+        """By scanning every row."""
+        return self._forecaster(errors, np.zeros(errors.shape))(1)
+
+    def rows_needed(self, errors: np.ndarray, before: np.ndarray, n_rows: int) -> int:
+        """The fewest to scan that look set to be certified."""
+        return least_passing(efforts_between(1, n_rows), self._forecaster(errors, before))
+
+    def _forecaster(self, errors: np.ndarray, before: np.ndarray) -> Callable[[int], bool]:
+        # Errors of the opposite sign are as likely, and counting both steadies the forecast.
+        order = np.stack([self.keys + errors, self.keys - errors], axis=1).argsort()
+        is_true, before = (np.take_along_axis(a[:, None], order, 2) for a in (self.is_true, before))
+
+        def passes(budget: int) -> bool:
+            is_seen = before < budget
+            found = (is_true & is_seen & (is_seen.cumsum(axis=2) <= self.n_kept)).sum(axis=2)
+            recalls = found.clip(max=self.goal.k).ravel() / self.goal.k
+            return self.goal.slack({"recall": recalls}, self.n_final) >= 0
+
+        return passes

@@ -1,0 +1,177 @@
+"""Choosing the bytes of a code and of its head, by trial encodings of the pilot's near rows."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from niceness.base.errors import InputError
+from niceness.codecs.native import shapes
+from niceness.codecs.native_fit import REFIT_ROWS, WEIGHT_POWER, depths_for
+from niceness.indexing import costs
+from niceness.indexing.bit_book import ERRORS, Moments, bit_order, fit_bit_book
+from niceness.indexing.coder import BIAS_BYTES, FACTOR_BYTES, Coder, Rounded, rounded
+from niceness.indexing.file import model_bytes
+from niceness.indexing.lists import Lists
+from niceness.indexing.partition import Frame
+from niceness.indexing.pilot import Errors, Pilot
+
+MOST_TRIALS, SIZE_STEP = 4, 1.025
+# The look-ups of a longer head could overflow 16 bits.
+MOST_HEAD_BYTES = 256
+# The rows' own variances count as this many of the pilot's queries in judging what matters.
+PRIOR_QUERIES = 20
+# At first, a near row's rough key may be too high for this share of the misses allowed.
+DOUBT_SHARE = 0.1
+# One byte a value does for the centres while it moves them by less than this of a list's spread.
+CENTRE_ROUNDING = 0.02
+
+
+class Forecast(NamedTuple):
+    """What the pilot expects of one size, at the effort that meets the target."""
+
+    code_bytes: int
+    bytes_per_vector: float
+    rows_scanned: int
+    cost: float
+
+
+@dataclass(frozen=True)
+class Budget:
+    most: float  # bytes a row
+    n_rows: int
+    other_bytes: int  # in all: serial numbers, ids and the file's header
+
+
+@dataclass(frozen=True)
+class _Trial:
+    size: int
+    coder: Coder  # with no head yet
+    moments: Moments
+    heads: np.ndarray  # the sizes to choose among
+    unexplained: np.ndarray  # by each
+
+
+class Sizer:
+    def __init__(
+        self, frame: Frame, lists: Lists, rests: np.ndarray, pilot: Pilot, budget: Budget
+    ) -> None:
+        """`rests` are some rows less their centres, in random order."""
+        self.frame, self.lists, self.pilot, self.budget = frame, lists, pilot, budget
+        self.n_rows, self.n_lists = len(lists.of_rows), len(lists.handicaps)
+        self.axes = np.linalg.eigh((rests.T @ rests).astype(float))[1].T[::-1].astype(np.float32)
+        lengths = np.linalg.norm(rests[:REFIT_ROWS], axis=1)
+        self.shapes = shapes(rests[:REFIT_ROWS], lengths, self.axes)
+        self.variances = np.square(self.shapes).mean(axis=1, dtype=float) + 1e-14
+        asked, count = np.square(pilot.directions @ self.axes.T).mean(axis=0), len(pilot.queries)
+        prior = PRIOR_QUERIES * self.variances / self.variances.sum()
+        self.importance = (count * asked + prior) / (count + PRIOR_QUERIES) + 1e-9
+        self.stakes = (self.importance / self.importance.max()) ** WEIGHT_POWER
+        self.usual_square = float(np.quantile(lengths, 0.99) ** 2)
+        centres = lists.partition.centres
+        moved = np.square(rounded(centres, np.int8).floats() - centres).sum(axis=1)
+        is_fine = np.median(moved) <= CENTRE_ROUNDING * np.median(lengths) ** 2
+        self.lines = rounded(np.vstack([centres, self.axes]), np.int8 if is_fine else np.int16)
+
+    def chosen(self) -> tuple[Coder, tuple[Forecast, ...]]:
+        sizes, tried = self._sizes(), set()
+        size = min(sizes, key=lambda size: abs(size - min(128, 0.4 * len(self.axes))))
+        while True:
+            trial = self._trial(size)
+            errors = self._errors(self._with_head(trial, trial.heads[-1]))
+            forecasts = [f for size in sizes if (f := self._forecast(size, trial, errors))]
+            best = min(forecasts, key=self._price, default=None)
+            size = best.code_bytes if best else sizes[-1]
+            tried.add(trial.size)
+            is_close = 0.7 < self._error(size) / self._error(trial.size) < 1.4
+            if is_close or size in tried or len(tried) == MOST_TRIALS:
+                break
+        trial = trial if size == trial.size else self._trial(size)
+        scans = self._scan_costs(trial, best.rows_scanned if best else self.n_rows, size)
+        return self._calibrated(self._with_head(trial, trial.heads[scans.argmin()])), tuple(
+            forecasts
+        )
+
+    def _sizes(self) -> list[int]:
+        width = len(self.axes)
+        steps = np.geomspace(1, width, int(np.log(width) / np.log(SIZE_STEP)) + 2)
+        sizes = np.unique(steps.round().astype(int)).tolist()
+        if not (within := [size for size in sizes if self._bytes(size) <= self.budget.most]):
+            raise InputError(
+                f"the smallest index of these rows takes {self._bytes(1):,.1f} bytes for each, ids "
+                "and model included; raise max_bytes"
+            )
+        return within
+
+    def _depths(self, size: int) -> np.ndarray:
+        return depths_for(self.stakes * self.variances, 8 * size, ERRORS)
+
+    def _error(self, size: int) -> float:
+        """What a key's error is proportional to."""
+        return float(np.sqrt(self.importance * self.variances @ ERRORS[self._depths(size)]))
+
+    def _bytes(self, size: int) -> float:
+        n_axes, line_bytes = np.count_nonzero(self._depths(size)), self.lines.integers[0].nbytes
+        model = model_bytes(self.n_lists, int(n_axes), len(self.axes), line_bytes, size)
+        row = max(4, size) + FACTOR_BYTES + BIAS_BYTES
+        return row + (model + self.budget.other_bytes) / self.budget.n_rows
+
+    def _price(self, forecast: Forecast) -> float:
+        # Even within a budget, bytes that buy next to nothing are left unspent.
+        power = costs.PRICE_OF_BYTES if self.budget.most == np.inf else 0.1
+        return forecast.cost * forecast.bytes_per_vector**power
+
+    def _trial(self, size: int) -> _Trial:
+        depths = self._depths(size)
+        used = np.flatnonzero(depths)
+        bits, moments = fit_bit_book(self.shapes[used], depths[used], self.stakes[used])
+        order, importance = bit_order(bits, moments, self.importance[used]), self.importance[used]
+        kept = np.append(np.arange(self.n_lists), self.n_lists + used)
+        lines = Rounded(self.lines.integers[kept], self.lines.steps[kept])
+        handicaps = self.lists.handicaps.astype(np.float32)
+        coder = Coder(
+            self.frame, lines, handicaps, bits, order, np.zeros(0), 0, self.usual_square, 0
+        )
+        heads = np.arange(4, min(max(4, size), MOST_HEAD_BYTES) + 1, 4)
+        left = [importance @ moments.unexplained(_marked(coder, head)) for head in heads.tolist()]
+        return _Trial(size, coder, moments, heads, np.array(left) / (importance @ moments.squares))
+
+    def _with_head(self, trial: _Trial, head_bytes: int) -> Coder:
+        moments, marked = trial.moments, _marked(trial.coder, head_bytes)
+        # Least squares shrinks a row, and would make the nearest rows look further than they are.
+        explained = 1 - moments.unexplained(marked).sum() / moments.squares.sum()
+        weights = moments.weights_for(marked).flat[trial.coder.order[: 8 * head_bytes]]
+        weights = np.pad(weights / max(explained, 0.05), (0, 8 * head_bytes - len(weights)))
+        return replace(trial.coder, head_weights=weights.astype(np.float32))
+
+    def _errors(self, coder: Coder) -> Errors:
+        return self.pilot.errors(coder, self.lists.of_rows[self.pilot.rows])
+
+    def _scan_costs(self, trial: _Trial, n_rows: int, size: int) -> np.ndarray:
+        scanning = costs.scanning(n_rows, self.n_rows / self.n_lists, trial.heads)
+        return scanning + costs.scoring(n_rows, self.pilot.n_kept, trial.unexplained, size)
+
+    def _forecast(self, size: int, trial: _Trial, errors: Errors) -> Forecast | None:
+        pilot, ratio = self.pilot, self._error(size) / self._error(trial.size)
+        # More effort cannot make up for too few bytes, so those need a margin for the pilot's luck.
+        luck = 1.1 + 2 / np.sqrt(pilot.allowance * pilot.goal.k * len(pilot.queries))
+        if not pilot.could_pass(errors.whole * ratio * luck):
+            return None
+        needed = pilot.rows_needed(errors.whole * ratio, self.lists.before, self.n_rows)
+        needed += self.n_rows // self.n_lists  # the last list is scanned to its end
+        n_lines = self.n_lists + np.count_nonzero(self._depths(size))
+        cost = costs.routing(n_lines, len(self.axes)) + self._scan_costs(trial, needed, size).min()
+        return Forecast(size, self._bytes(size), min(needed, self.n_rows), float(cost))
+
+    def _calibrated(self, coder: Coder) -> Coder:
+        errors = self._errors(coder)
+        usual = np.quantile(np.abs(errors.whole) / errors.reaches, 0.99) + 1e-4
+        doubt = -ndtri(DOUBT_SHARE * self.pilot.allowance) * np.sqrt(np.mean(errors.head**2))
+        return replace(coder, doubt=float(doubt), usual_error=float(usual))
+
+
+def _marked(coder: Coder, head_bytes: int) -> np.ndarray:
+    marked = np.zeros(coder.bits.weights.shape, bool)
+    marked.flat[coder.order[: 8 * head_bytes]] = True
+    return marked
