@@ -1,11 +1,13 @@
 """The index beside its peers, each at the least effort that measures a recall@10 of 0.95."""
 
 import copy
+import os
 import sys
 import tempfile
 import time
 from bisect import bisect_left
 from pathlib import Path
+from unittest import mock
 
 import faiss
 import numpy as np
@@ -20,6 +22,7 @@ from niceness.engine.search import nearest_rows
 from niceness.stores.backend import efforts_between
 
 RECALL, BUILDING, MEASURING = 0.95, 2000, 1000
+AVX2 = "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"
 MILLION, COMPONENTS = 1_000_000, 128
 
 
@@ -77,7 +80,7 @@ def race(title, X, Q, metric, make_peers, folder):
     smallest = min(peers, key=lambda peer: found[peer][2])
     with threadpool_limits(1):
         runs = {contender.name: timed(contender, batch) for contender in found}
-        times = medians(3, **runs, one=timed(ours, singly), peer=timed(smallest, singly))
+        times = medians(5, **runs, one=timed(ours, singly), peer=timed(smallest, singly))
     for contender, (effort, recall, size) in found.items():
         what = f"  {contender.name}, {size:,.0f} bytes, effort {effort}, recall {recall:.4f}"
         show(what, f"{len(asked) / times[contender.name]:,.0f} a second")
@@ -95,8 +98,19 @@ def race(title, X, Q, metric, make_peers, folder):
     show(what, f"{times['one'] / times['peer']:.2f}x", "at most 1.5x")
     pair = medians(9, one=timed(ours, lambda s: s(Q)), two=timed(ours, lambda s: s(Q), 2))
     show("  two threads against one", f"{pair['one'] / pair['two']:.2f}x", "at least 1.7x")
+    index.save(folder / "index")
+    with mock.patch.dict(os.environ, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=AVX2):
+        narrow = common.in_fresh_process(time_saved, folder / "index", asked)
+    what = f"  with AVX2 alone: {len(asked) / narrow:,.0f} a second, against that peer's AVX-512"
+    show(what, f"{times[smallest.name] / narrow:.2f}x")
     growth(X, Q, metric, timed(ours, batch))
     filters(index, X, asked, metric, found[ours][1])
+
+
+def time_saved(path, queries):
+    index = niceness.load(path)
+    index.search(queries)
+    return medians(5, search=lambda: index.search(queries, n_jobs=1))["search"]
 
 
 def growth(X, Q, metric, search_all):
@@ -149,8 +163,8 @@ def wordnet(folder):
 def mnist(folder):
     X, _, Q, _ = common.labelled_set("mnist", 60_000)
     Q = Q[np.random.default_rng(0).permutation(len(Q))]
-    specs = ("{},RaBitQfs4", "{},SQ4", "PCAR256,{},RaBitQfs4", "PCAR256,{},SQ6", "PCAR192,{},SQ8")
-    projected = ((4, 256), (5, 256), (6, 192), (4, 320))
+    specs = ("{},RaBitQfs4", "{},SQ4", "PCAR320,{},RaBitQfs4", "PCAR320,{},SQ6")
+    projected = ((5, 256), (3, 384), (4, 320), (4, 384))
     race(
         "MNIST", X, Q, "euclidean", lambda: peers_of(X, 512, (3, 4), specs, 200, projected), folder
     )

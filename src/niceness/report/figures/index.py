@@ -11,8 +11,9 @@ from niceness.report.figures.tuning import TUNING_CHARTS
 
 
 def _speeds(axes: Axes, index: Index) -> None:
+    floor = 1 - 4 * (1 - index._standing.recall)  # lower ones would crowd those that matter
     for stage, color in (("pilot", GREY), ("certification", COLORS[0])):
-        tried = [m for m in index.frontier if m.stage == stage]
+        tried = [m for m in index.frontier if m.stage == stage and m.scores["recall"] > floor]
         speeds, recalls = (
             [1 / m.seconds_per_query for m in tried],
             [m.scores["recall"] for m in tried],
