@@ -38,6 +38,7 @@ fix: .venv/has-test
 
 bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.audit
+	$(BENCH) benchmarks.findings
 	$(BENCH) benchmarks.labels
 	$(BENCH) benchmarks.shrink
 	$(BENCH) benchmarks.certify

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from niceness.auditing.profile import pair_profile
     from niceness.auditing.profile_result import PairProfile
     from niceness.auditing.result import Audit, Comparison
+    from niceness.auditing.result_parts import Finding, Neighbors
     from niceness.auditing.run import audit, compare
     from niceness.auditing.scoring import scorer, trustworthiness
     from niceness.base.errors import InputError
@@ -39,10 +40,12 @@ __all__ = [
     "Comparison",
     "Curve",
     "Estimate",
+    "Finding",
     "Index",
     "InputError",
     "LearningCurve",
     "Measured",
+    "Neighbors",
     "PairProfile",
     "Plan",
     "Store",
@@ -72,10 +75,12 @@ _HOMES = {
     "Comparison": "auditing.result",
     "Curve": "base.values",
     "Estimate": "base.values",
+    "Finding": "auditing.result_parts",
     "Index": "indexing.index",
     "InputError": "base.errors",
     "LearningCurve": "checking.learning",
     "Measured": "certifying.measured",
+    "Neighbors": "auditing.result_parts",
     "PairProfile": "auditing.profile_result",
     "Plan": "shrinking.plan",
     "Store": "stores.store",

@@ -319,3 +319,26 @@ def test_a_plan_s_scores():
     plan = niceness.shrink(X, recall=0.8, queries=Q, codecs="float16")
     rows, scores = plan.search(plan.encode(X), Q[0], return_scores=True)
     assert scores == pytest.approx(np.linalg.norm(X[rows] - Q[0], axis=1))
+
+
+def test_an_explanation():
+    import anndata
+
+    results = niceness.compare(X, ["pca:2", "pca:5"], labels=y, explain=True)
+    result, cells = results["pca:2"], anndata.AnnData(X)
+    assert "pca:5 is best" in results.verdict and result.verdict and result.source is None
+    assert isinstance(finding := result.findings[0], niceness.Finding)
+    assert (
+        (finding.kind, len(finding.labels)) == ("merged", 2) and finding.text and len(finding.rows)
+    )
+    assert {"chance", "pca", "clusters"} == set(result.baselines) and result.rnx.radius[0] == 1
+    columns = "label size recall error_before error_after islands lands_among share_among"
+    assert list(result.by_label) == columns.split() and 0 < result.scores["rnx_auc"] < 1
+    assert isinstance(near := result.neighbors(row=0), niceness.Neighbors)
+    assert len(near.original) == len(near.reduced) == 10
+    assert {"misplaced", "rows_between"} <= set(result.to_frame()) and len(results.to_frame()) == 2
+    result.annotate(adata=cells, key="map")
+    results.annotate(adata=cells)
+    assert {"map_recall", "pca:5_recall"} <= set(cells.obs) and cells.uns["niceness"]["map"][
+        "verdict"
+    ]

@@ -179,3 +179,13 @@ def test_index_and_search(run):
         done(run, "search i.nice d.npz:X --id name --vectors d.npz:X").splitlines()[1]
         == "7\t1\t7\t0.0"
     )
+
+
+def test_explaining(run):
+    entry = json.loads(done(run, "audit d.npz:X --labels y --reduce pca:4 --explain --json -"))[
+        "audits"
+    ][0]
+    assert has(entry, "verdict findings baselines by_label rnx source") and entry["rnx"]
+    assert not json.loads(done(run, "audit d.npz:X --reduce pca:2 --no-explain --json -"))[
+        "audits"
+    ][0]["rnx"]

@@ -172,3 +172,12 @@ def test_an_index(tmp_path):
     saved.to_html(tmp_path / "page.html")
     saved.add(R[7] * 2, "again")
     assert "again" in saved.search(R[7])[0][:2]
+
+
+def test_an_explained_audit(tmp_path):
+    saved = niceness.load(FIXTURES / "audit-1-explained.json")
+    assert saved.findings[0].kind == "merged" and "seeing groups" in saved.verdict
+    assert saved.baselines["chance"]["recall"].value == 5 / 119 and len(saved.by_label["size"]) == 3
+    assert len(saved.neighbors(saved.rows["row"][0]).original) == 5
+    assert saved.to_frame().index[0] == f"r{saved.rows['row'][0]}"
+    saved.to_html(tmp_path / "page.html")

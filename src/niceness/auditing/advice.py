@@ -7,7 +7,7 @@ import numpy as np
 
 from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.measuring import Measurement, fitted_scale
-from niceness.auditing.options import Options
+from niceness.auditing.options import MOST_MAP_DIMENSIONS, Options
 from niceness.base.errors import WARNING
 from niceness.base.wording import counted
 from niceness.data.columns import column_deviations
@@ -16,7 +16,6 @@ from niceness.data.sparse import is_sparse
 from niceness.engine.metrics import PACKED_HAMMING, PRODUCT_METRICS, holds_bytes
 
 FAR_SCALE = 1.5
-MOST_MAP_DIMENSIONS = 3
 ANGLE_METRICS = ("cosine", "dot", "correlation")
 BIT_METRICS = ("hamming", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 # Standardizing is suggested when this share of the columns holds this share of the variance.

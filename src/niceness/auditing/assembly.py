@@ -4,15 +4,20 @@ import numpy as np
 
 from niceness.auditing.advice import advice
 from niceness.auditing.distance_findings import DistanceFindings, distance_findings
+from niceness.auditing.extras import whole_extras
 from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.label_findings import LabelFindings, label_findings, space_audit
 from niceness.auditing.measuring import Measurement, measure
 from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
+from niceness.auditing.result_parts import Neighbors
 from niceness.base.values import Estimate
 from niceness.data.sparse import is_sparse
 from niceness.measures.catalog import SCORES
+from niceness.measures.misplaced import misplacements
 from niceness.measures.neighbors import undefined_scores
+
+ERROR_COLUMNS = {"error_before": "original", "error_after": "reduced"}
 
 
 def audits_of(subject: Subject, sides: list[Side], options: Options) -> list[Audit]:
@@ -32,6 +37,19 @@ def _assembled(subject: Subject, found: Measurement, options: Options) -> Audit:
     per_row: dict[str, np.ndarray] = {n: found.rows[n] for n in SCORES if n in found.rows}
     scores = {name: estimator.mean(values, SCORES[name].least) for name, values in per_row.items()}
     scores |= distances.scores
+    lists = None
+    if side and options.explains(side.width):
+        lists = Neighbors(found.rows["original.members"], found.rows["reduced.members"])
+        between = found.rows["rows_between"]
+        per_row["misplaced"] = misplacements(
+            side.space, found.queries, lists.original, lists.reduced, between
+        )
+        per_row["rows_between"] = between
+        if subject.labels:
+            per_row |= {n: found.rows[f"{role}.nn_error"] for n, role in ERROR_COLUMNS.items()}
+    if side:
+        wholes, lacking = whole_extras(subject, side, options)
+        scores, undefined = scores | wholes, undefined | lacking
     named = {} if subject.ids is None else {"id": subject.ids[found.queries]}
     return Audit(
         name=side.name if side else "original",
@@ -56,10 +74,11 @@ def _assembled(subject: Subject, found: Measurement, options: Options) -> Audit:
         confusions=labels.confusions,
         identical_conflicts=labels.identical_conflicts,
         rows={"row": found.queries} | named | per_row | labels.rows,
-        positions=_positions(side, found.queries),
+        positions=positions_of(side, found.queries),
         notes=tuple(advice(subject, found, options)),
         _shrunk=distances.shrunk,
         _stretched=distances.stretched,
+        _neighbors=lists,
     )
 
 
@@ -70,7 +89,7 @@ def _approximate(
     return (*names, *("pl_conditional", "transfer_bound")[: has_ratios * (1 + has_reduction)])
 
 
-def _positions(side: Side | None, rows: np.ndarray) -> np.ndarray | None:
+def positions_of(side: Side | None, rows: np.ndarray) -> np.ndarray | None:
     if not side or side.data.vectors.shape[1] != 2 or is_sparse(side.data.vectors):
         return None
     return side.data.vectors[rows].astype(np.float64)

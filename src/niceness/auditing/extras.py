@@ -1,14 +1,16 @@
 """The scores that are measured only on request."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.options import Options
 from niceness.base.errors import InputError
+from niceness.base.values import Estimate
 from niceness.measures.catalog import EXTRAS
-from niceness.measures.context import LabelledSpace, PerRow
+from niceness.measures.context import BothSpaces, LabelledSpace, PerRow
 
 
 def check_extras(names: Iterable[str], has_labels: bool, has_reduction: bool) -> None:
@@ -39,3 +41,33 @@ def space_extras(
         unlike_keys,
     )
     return {name: compute(data) for name, compute in wanted.items()}
+
+
+def whole_extras(
+    subject: Subject, side: Side, options: Options
+) -> tuple[dict[str, Estimate], dict[str, str]]:
+    """The wanted scores that look at both spaces whole, and why any is undefined."""
+    sides, scores, undefined = (subject.side, side), {}, {}
+    both = BothSpaces(
+        options.runner,
+        (subject.side.space, side.space),
+        (subject.side.data.vectors, side.data.vectors),
+        (subject.side.metric, side.metric),
+        subject.label_codes,
+        subject.estimator.is_sampled,
+        options.confidence_level,
+        options.seed,
+    )
+    found: dict[Any, Any] = {}
+    for name in options.extra:
+        if not (compute := EXTRAS[name].of_spaces):
+            continue
+        if not all(one.space.is_distance for one in sides):
+            found[compute] = "the dot product is not a distance"
+        elif compute not in found:
+            found[compute] = compute(both)
+        if isinstance(found[compute], str):
+            undefined[name] = found[compute]
+        else:
+            scores[name] = found[compute][name]
+    return scores, undefined

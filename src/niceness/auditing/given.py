@@ -18,6 +18,8 @@ class Given:
     labels: Any = None
     ids: Any = None
     notes: tuple[str, ...] = ()
+    source: str | None = None  # its name
+    index: Any = None  # pandas'
 
 
 def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
@@ -38,7 +40,11 @@ def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
         if use_rep is None and set(keys) - {"X_pca"}:
             settings = source.uns.get("neighbors", {}).get("params")
             notes = (*notes, on_comparing_with_x(settings, source.obsm, "use_rep={!r}"))
-    return Given(representation(source, use_rep), reductions, labels, ids, notes)
+    parts_named = [getattr(getattr(source, "filename", None), "name", None), use_rep or "X"]
+    name = ":".join(filter(None, parts_named)) if is_anndata(source) else None
+    return Given(
+        representation(source, use_rep), reductions, labels, ids, notes, name, row_names(named)
+    )
 
 
 def _embedding(source: Any, reduction: Any) -> Any:

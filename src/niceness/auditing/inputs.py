@@ -47,6 +47,10 @@ class Side:
     metric: str
     space: Space
 
+    @property
+    def width(self) -> int:
+        return self.data.vectors.shape[1]
+
 
 @dataclass(frozen=True)
 class Subject:

@@ -49,12 +49,13 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
         for space in ([] if labels is None else [original, *reduced])
     ]
 
+    explains = any(options.explains(side.width) for side in sides)
     survey = Survey(
         runner,
         original,
         queries,
         options.k,
-        RowScorer(subject.n_rows, options.k, labels, options.extra),
+        RowScorer(subject.n_rows, options.k, labels, options.extra, explains),
     )
     classmates = None if labels is None else classmates_of(original, len(queries), labels)
     rows, totals = survey.run(reduced, [*shortlists, *filter(None, [classmates, *tallies])])

@@ -22,6 +22,7 @@ from niceness.measures.catalog import EXTRAS
 FACTORS = (1.1, 1.25, 1.5, 2)
 MOST_FACTORS = 15
 MOST_RADII = 1000
+MOST_MAP_DIMENSIONS = 3
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,10 @@ class Options:
     unlabelled: Any
     n_jobs: int | None
     runner: Runner
+    explain: bool | None = False  # None stands for "auto"
+
+    def explains(self, width: int) -> bool:
+        return width <= MOST_MAP_DIMENSIONS if self.explain is None else self.explain
 
     def metric_after(self, shape: tuple[int, ...]) -> Any:
         """The metric of reduced data. Only a square matrix can follow a precomputed original."""
@@ -63,11 +68,14 @@ def check_options(
     random_state: Any = 0,
     n_jobs: Any = None,
     unlabelled: Any = None,
+    explain: Any = "auto",
 ) -> Options:
     metric = check_metric(metric)
     if metric == PRECOMPUTED and standardize:
         raise InputError("precomputed distances have no columns to standardize")
     extra = [extra] if isinstance(extra, str) else () if extra is None else extra
+    if not (is_forced := isinstance(explain, bool | np.bool_)):
+        one_of(explain, "explain, unless it is True or False,", ["auto"])
     fits_scale = isinstance(scale, str) and scale.strip().lower() == "fit"
     return Options(
         metric,
@@ -84,4 +92,5 @@ def check_options(
         unlabelled,
         check_jobs(n_jobs),
         runner_for(client),
+        bool(explain) if is_forced else None,
     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from niceness.auditing.advice import on_labels
-from niceness.auditing.assembly import audits_of
+from niceness.auditing.assembly import ERROR_COLUMNS, audits_of
 from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
@@ -79,8 +79,9 @@ def _joined(subject: Subject, whole: Audit | None, part: Audit) -> Audit:
     if subject.ids is not None:
         rows["id"] = subject.ids[queries]
     is_labelled = subject.labels.codes[queries] != NO_LABEL
-    for name in (*scores, *LABEL_COLUMNS):
-        rows[name] = _with_gaps(part.rows[name], is_labelled)
+    for name in (*scores, *LABEL_COLUMNS, *ERROR_COLUMNS):
+        if name in part.rows:
+            rows[name] = _with_gaps(part.rows[name], is_labelled)
     other = np.nan_to_num(rows["nearest_other_row"], nan=-1).astype(np.int64)
     rows["nearest_other_row"] = np.where(other >= 0, subject.labels.rows[other], -1)
     notes = [*(whole or part).notes, *on_labels(subject.labels)]

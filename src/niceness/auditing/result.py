@@ -6,12 +6,23 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from niceness.auditing.result_parts import Confusion, Shepard, SpaceAudit
+from niceness.auditing import frames
+from niceness.auditing.result_parts import (
+    Bystanders,
+    Confusion,
+    Finding,
+    Grouping,
+    Neighbors,
+    Shepard,
+    SpaceAudit,
+)
 from niceness.auditing.saved import audits_json, read_audit
+from niceness.auditing.verdict import verdict_among, verdict_on
+from niceness.base.arguments import whole_number
 from niceness.base.display import Reported
 from niceness.base.errors import InputError, listing
 from niceness.base.output import PathLike, write_text
-from niceness.base.values import Curve, Estimate, Frozen
+from niceness.base.values import NOTHING, Curve, Estimate, Frozen
 
 SomeCurve = TypeVar("SomeCurve", bound=Curve)
 
@@ -25,6 +36,10 @@ class Audit(Frozen, Reported):
     `sample`, rows and counts are those of the anchors, and `approximate` names the scores and
     curves whose intervals come from resampling. `n_unlabelled` rows were left out of all that
     concerns labels.
+
+    With `explain`, it also has `findings`, most serious first; `baselines`, the scores of
+    "chance", "pca" and "clusters"; `by_label`, columns like `rows`; and the curve `rnx` over k.
+    Without it they are empty. `source` names what was audited, where that is known.
     """
 
     name: str
@@ -50,6 +65,44 @@ class Audit(Frozen, Reported):
     _shrunk: dict[float, Curve]
     _stretched: dict[float, Curve]
     n_unlabelled: int = 0
+    source: str | None = None
+    findings: tuple[Finding, ...] = ()
+    # Plain defaults, which old pickles find on the class. Results are frozen, so none is changed.
+    baselines: Mapping[str, Mapping[str, Estimate]] = NOTHING
+    by_label: Mapping[str, np.ndarray] = NOTHING
+    rnx: Curve | None = None
+    _neighbors: Neighbors | None = None
+    _grouping: Grouping | None = None
+    _bystanders: Bystanders | None = None
+    _index: np.ndarray | None = None  # of the input, at `rows`
+    _index_names: tuple[Any, ...] = (None,)
+    _unmet: tuple[str, ...] = ()  # the command's requirements that it fails
+
+    @property
+    def verdict(self) -> str:
+        """What the reduction can be used for, by the rules of `docs/explain.md`."""
+        return verdict_on(self)
+
+    def neighbors(self, row: int) -> Neighbors:
+        """That row's `k` nearest, before and after. Rows that tie for the last place are cut."""
+        if self._neighbors is None:
+            raise InputError("this audit kept no neighbours; run it with explain=True")
+        place = np.flatnonzero(self.rows["row"] == whole_number(row, "row", least=0))
+        if not place.size:
+            known = "one of rows['row'], the anchors" if self.sample else f"below {self.n_rows:,}"
+            raise InputError(f"row {row} was not scored; pass a row number, {known}")
+        return Neighbors(self._neighbors.original[place[0]], self._neighbors.reduced[place[0]])
+
+    def to_frame(self) -> Any:
+        """`rows` as a pandas DataFrame, with the input's index if it had one."""
+        return frames.row_frame(self)
+
+    def annotate(self, adata: Any, key: str | None = None) -> None:
+        """Write row values to `adata.obs[f"{key}_..."]`, and the rest to `uns["niceness"][key]`.
+
+        `key` defaults to the reduction's name. Cells are matched by name if the input had names.
+        """
+        frames.annotate(self, adata, key)
 
     @property
     def factors(self) -> tuple[float, ...]:
@@ -93,6 +146,20 @@ class Comparison(Mapping[str, Audit], Reported):
 
     def __len__(self) -> int:
         return len(self._audits)
+
+    @property
+    def verdict(self) -> str:
+        """Which reduction is best for what."""
+        return verdict_among(list(self.values()))
+
+    def to_frame(self) -> Any:
+        """The scores as a pandas DataFrame, with a line for each reduction."""
+        return frames.score_frame(list(self.values()))
+
+    def annotate(self, adata: Any) -> None:
+        """As `Audit.annotate` does, for each."""
+        for audit in self.values():
+            audit.annotate(adata)
 
     def save(self, path: PathLike) -> None:
         """Write everything as JSON, for `niceness.load`."""

@@ -1,9 +1,11 @@
 """The parts of an `Audit`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from niceness.base.errors import printable
 from niceness.base.values import Curve, Estimate, Frozen
 
 
@@ -35,3 +37,44 @@ class Confusion:
     first: str
     second: str
     n_rows: int
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbors(Frozen):
+    """Row numbers, nearest first: the true neighbours, and those after the reduction."""
+
+    original: np.ndarray
+    reduced: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Finding(Frozen):
+    """One fault: its `kind`, a sentence, and the row numbers and labels that it concerns."""
+
+    kind: str
+    text: str
+    rows: np.ndarray
+    labels: tuple[Any, ...]
+
+    def __repr__(self) -> str:
+        return f"Finding({self.kind}: {printable(self.text)})"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """How the groups fared. Purity is the share of neighbours in a row's own group."""
+
+    are_labels: bool
+    chance_purity: float
+    purity_before: float
+    purity_after: float
+    harmed_share: float  # of the rows, whose group is merged or split
+    agreement: float | None  # of the distances between groups, from -1 to 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bystanders(Frozen):
+    """Where a sample's neighbours lie on a map, if they are no anchors themselves."""
+
+    rows: np.ndarray
+    positions: np.ndarray

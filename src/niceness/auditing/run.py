@@ -7,6 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from niceness.auditing.assembly import audits_of
+from niceness.auditing.explaining.run import Explainer
 from niceness.auditing.extras import check_extras
 from niceness.auditing.given import Given, resolved
 from niceness.auditing.inputs import (
@@ -46,6 +47,7 @@ def audit(
     scale: float | str = 1.0,
     standardize: bool = False,
     extra: Sequence[str] = (),
+    explain: bool | str = "auto",
     sample: int | None = None,
     confidence_level: float = 0.95,
     client: Any = None,
@@ -92,6 +94,9 @@ def audit(
         Z-score the original's columns first.
     extra : sequence of str
         Further scores by name, such as ``"n2"``. Most cost another pass.
+    explain : bool or "auto"
+        Add findings, baselines, R_NX and each row's neighbours; see `docs/explain.md`. The default
+        does so for reductions to three dimensions or fewer.
     sample : int, optional
         Score only this many random rows, each against all rows, and give intervals.
     confidence_level : float
@@ -120,6 +125,7 @@ def audit(
         scale=scale,
         standardize=standardize,
         extra=extra,
+        explain=explain,
         sample=sample,
         confidence_level=confidence_level,
         client=client,
@@ -174,17 +180,30 @@ def run_audits(given: Given, options: Options) -> list[Audit]:
         subject = check_subject(given.original, given.labels, options, given.ids, len(reductions))
         checked = {n: check_reduction(r, n, subject, options) for n, r in reductions.items()}
         is_partial = subject.labels is not None and subject.labels.n_missing > 0
-        audits = [
-            replace(found, notes=(*given.notes, *found.notes))
-            for group in _groups(checked, subject, options)
-            for found in (partly_labelled_audits if is_partial else audits_of)(
-                subject, group, options
-            )
-        ]
+        measured, explainer = (
+            partly_labelled_audits if is_partial else audits_of,
+            Explainer(subject, options),
+        )
+        audits: list[Audit] = []
+        for group in _groups(checked, subject, options):
+            found = measured(subject, group, options)
+            audits += map(explainer.explained, found, group) if group else found
+    audits = [_with_context(found, given) for found in audits]
     for note in dict.fromkeys(note for found in audits for note in found.notes):
         if note.startswith(WARNING):
             warn(note.removeprefix(WARNING))
     return audits
+
+
+def _with_context(found: Audit, given: Given) -> Audit:
+    found = replace(found, notes=(*given.notes, *found.notes), source=given.source)
+    if given.index is None:
+        return found
+    return replace(
+        found,
+        _index=given.index.to_numpy()[found.rows["row"]],
+        _index_names=tuple(given.index.names),
+    )
 
 
 def _groups(checked: dict[str, Any], subject: Subject, options: Options) -> Iterator[list[Side]]:

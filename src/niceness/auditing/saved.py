@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from niceness.auditing.result_parts import Confusion, Shepard, SpaceAudit
+from niceness.auditing.result_parts import (
+    Bystanders,
+    Confusion,
+    Finding,
+    Grouping,
+    Neighbors,
+    Shepard,
+    SpaceAudit,
+)
 from niceness.base.strict_json import (
     attributes,
     dumps,
@@ -27,6 +35,10 @@ _PLAIN_KEYS = (
 _SPACE_KEYS = ("metric", "dimensions", "bytes_per_vector")
 _CONFUSION_KEYS = ("first", "second", "n_rows")
 _SHEPARD_KEYS = ("original_edges", "reduced_edges", "counts")
+_NEIGHBOR_KEYS = ("original", "reduced")
+_GROUPING_KEYS = (
+    "are_labels", "chance_purity", "purity_before", "purity_after", "harmed_share", "agreement",
+)  # fmt: skip
 _ROW_TYPES = {"f": "float", "i": "int", "u": "int", "b": "bool", "U": "str"}
 
 
@@ -53,7 +65,77 @@ def read_audit(entry: dict[str, Any]) -> dict[str, Any]:
         "n_unlabelled": entry.get("n_unlabelled", 0),
         "_shrunk": _read_curves(entry["shrunk"]),
         "_stretched": _read_curves(entry["stretched"]),
+        "source": entry.get("source"),
+        **_read_explanation(entry),
     }
+
+
+def _read_explanation(entry: dict[str, Any]) -> dict[str, Any]:
+    """The first audits of format 1 have none of these keys."""
+    near, others, index, grouping = map(entry.get, ("neighbors", "bystanders", "index", "grouping"))
+    return {
+        "findings": tuple(
+            Finding(
+                found["kind"], found["text"], np.array(found["rows"], int), tuple(found["labels"])
+            )
+            for found in entry.get("findings", ())
+        ),
+        "baselines": {name: read_scores(s) for name, s in entry.get("baselines", {}).items()},
+        "by_label": {
+            n: _read_column(entry["by_label"][n], t)
+            for n, t in entry.get("by_label_types", {}).items()
+        },
+        "rnx": read_curve(entry.get("rnx")),
+        "_grouping": grouping and Grouping(**entries(grouping, _GROUPING_KEYS)),
+        "_neighbors": near
+        and Neighbors(*(np.array(near[key], np.int32) for key in _NEIGHBOR_KEYS)),
+        "_bystanders": others
+        and Bystanders(np.array(others["rows"], int), np.reshape(others["positions"], (-1, 2))),
+        "_index": index and _read_index(index["values"], index["type"]),
+        "_index_names": tuple(index["names"]) if index else (None,),
+    }
+
+
+def _write_explanation(audit: Any, with_rows: bool) -> dict[str, Any]:
+    written = {
+        "verdict": audit.verdict,
+        "findings": [
+            attributes(finding, ("kind", "text", "rows", "labels")) for finding in audit.findings
+        ],
+        "baselines": {name: write_scores(scores) for name, scores in audit.baselines.items()},
+        "by_label": audit.by_label,
+        "by_label_types": {name: _ROW_TYPES[v.dtype.kind] for name, v in audit.by_label.items()},
+        "rnx": write_curve(audit.rnx),
+        "grouping": audit._grouping and attributes(audit._grouping, _GROUPING_KEYS),
+    }
+    if not with_rows:
+        return written
+    return written | {
+        "neighbors": audit._neighbors and attributes(audit._neighbors, _NEIGHBOR_KEYS),
+        "bystanders": audit._bystanders and attributes(audit._bystanders, ("rows", "positions")),
+        "index": None if audit._index is None else _write_index(audit._index, audit._index_names),
+    }
+
+
+def _write_index(values: np.ndarray, names: tuple[Any, ...]) -> dict[str, Any]:
+    """What JSON has no type for becomes text."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return [plain(part) for part in value]
+        return value if isinstance(value, int | float | str | None) else str(value)
+
+    listed = values.astype(str) if values.dtype.kind == "M" else values
+    return {
+        "values": [*map(plain, listed.tolist())],
+        "type": values.dtype.str,
+        "names": plain(names),
+    }
+
+
+def _read_index(values: list[Any], kind: str) -> np.ndarray:
+    items = (tuple(value) if isinstance(value, list) else value for value in values)
+    return np.fromiter(items, kind, len(values))
 
 
 def _write_audit(audit: Any, with_rows: bool) -> dict[str, Any]:
@@ -72,6 +154,8 @@ def _write_audit(audit: Any, with_rows: bool) -> dict[str, Any]:
         "positions": audit.positions if with_rows else None,
         "notes": audit.notes,
         "n_unlabelled": audit.n_unlabelled,
+        "source": audit.source,
+        **_write_explanation(audit, with_rows),
         "shrunk": {_factor_key(f): write_curve(audit.shrunk(f)) for f in audit.factors},
         "stretched": {_factor_key(f): write_curve(audit.stretched(f)) for f in audit.factors},
     }

@@ -73,6 +73,7 @@ class Scorer:
         embed = getattr(estimator, "transform", None) or clone(estimator).fit_transform
         labels, extra = y if score.needs_labels else None, [self.name] * score.is_extra
         options: dict[str, Any] = {"align": False, **self.options, "extra": extra}
+        options["explain"] = self.name == "rnx_auc"
         result = audit(X, embed(X), labels=labels, **options)
         scores = result.reduced.scores if score.per_space and result.reduced else result.scores
         if self.name not in scores:

@@ -24,6 +24,15 @@ class FrozenDict(dict[Key, Value]):
         return type(self), (dict(self),)
 
 
+class _Nothing(FrozenDict[Any, Any]):
+    def __hash__(self) -> int:  # type: ignore[override]
+        """A dataclass takes only a hashable default."""
+        return 0
+
+
+NOTHING = _Nothing()
+
+
 class Frozen:
     """For dataclasses: makes their arrays and dicts read-only, and compares them by content."""
 

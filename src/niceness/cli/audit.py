@@ -10,8 +10,6 @@ from typer import Context, Exit, Option
 from niceness.base.errors import InputError
 from niceness.cli import flags
 
-DEMO_SPECS = ("pca:0.98", "pca:16", "pca:2", "int4")
-
 Several = list[str] | None
 
 
@@ -62,6 +60,13 @@ def audit(
     extra: Annotated[
         Several, Option(metavar="NAME,...", help="Further scores, such as spearman and silhouette.")
     ] = None,
+    explain: Annotated[
+        bool | None,
+        Option(
+            "--explain/--no-explain",
+            help="Add findings and baselines.  [default: for maps, and with --html]",
+        ),
+    ] = None,
     sample: Annotated[
         int | None, Option(metavar="N", help="Score N random rows against all, with intervals.")
     ] = None,
@@ -97,6 +102,7 @@ def audit(
         raise InputError("there is nothing to audit; add --reduce SPEC, --reduced DATA or --labels")
     tests = [parse_requirement(t, bool(labels), has_reduction) for t in require or ()]
     plans = {path: load_plan(path) for path in plan or ()}
+    is_wanted = html is not None or any(test.name == "rnx_auc" for test in tests)
     options = check_options(
         metric=default_metric(metric, plans.values()),
         reduced_metric=reduced_metric,
@@ -106,6 +112,7 @@ def audit(
         scale=_number(scale),
         standardize=standardize,
         extra=[*_parts(extra), *(test.extra for test in tests if test.extra)],
+        explain=explain if explain is not None else is_wanted or "auto",
         sample=sample,
         confidence_level=confidence_level,
         random_state=seed,
@@ -125,13 +132,13 @@ def audit(
     with connected(scheduler) as client:
         options = replace(options, runner=runner_for(client))
         notes = inputs.notes_on(reduced or ())
-        given = Given(inputs.named, reductions, label_values, inputs.ids(), notes)
+        given = Given(inputs.named, reductions, label_values, inputs.ids(), notes, Path(data).name)
         audits = run_audits(given, options)
     if rows is not None:
         write_rows(audits, rows)
+    audits = [replace(a, _unmet=tuple(filter(None, (t.failure(a) for t in tests)))) for a in audits]
     _report(audits, json, html)
-    failures = [why for result in audits for test in tests if (why := test.failure(result))]
-    if failures:
+    if failures := [why for result in audits for why in result._unmet]:
         print(*failures, sep="\n", file=sys.stderr)
         raise Exit(1)
 
@@ -142,8 +149,9 @@ def demo(
     html: flags.Html = None,
     jobs: flags.Jobs = None,
 ) -> None:
-    """Audit a few reductions of scikit-learn's handwritten digits."""
+    """Audit two maps and a PCA of scikit-learn's handwritten digits."""
     from sklearn.datasets import load_digits
+    from sklearn.manifold import TSNE
 
     from niceness.auditing.run import compare
     from niceness.cli.writing import check_outputs
@@ -152,7 +160,11 @@ def demo(
     check_outputs(json, [html], [])
     print("Handwritten digits of 8 x 8 pixels, bundled with scikit-learn.\n", file=sys.stderr)
     vectors, labels = load_digits(return_X_y=True)
-    _report(list(compare(vectors, DEMO_SPECS, labels=labels).values()), json, html)
+    # Fewer rounds than usual, to be quick; the audit says whether they were enough.
+    tsne = TSNE(max_iter=400, random_state=0)
+    reductions = {"t-SNE": tsne, "pca:2": "pca:2", "pca:16": "pca:16"}
+    results = compare(vectors, reductions, labels=labels, scale="fit", explain=True)
+    _report([replace(r, source="scikit-learn's digits") for r in results.values()], json, html)
 
 
 def _report(audits: list[Any], json: str | None, html: str | None) -> None:

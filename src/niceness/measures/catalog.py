@@ -10,8 +10,23 @@ from functools import partial
 import numpy as np
 
 from niceness.base.values import Estimate
-from niceness.measures import complexity, correlation, distances, rank_errors, separation
-from niceness.measures.context import BothDistances, BothNeighbors, LabelledSpace, PerRow
+from niceness.measures import (
+    agreement,
+    complexity,
+    correlation,
+    densities,
+    distances,
+    rank_errors,
+    separation,
+    steadiness,
+)
+from niceness.measures.context import (
+    BothDistances,
+    BothNeighbors,
+    BothSpaces,
+    LabelledSpace,
+    PerRow,
+)
 
 
 @dataclass(frozen=True)
@@ -25,10 +40,11 @@ class Score:
     of_space: Callable[[LabelledSpace], PerRow | str] | None = None
     of_neighbors: Callable[[BothNeighbors], np.ndarray] | None = None
     of_distances: Callable[[BothDistances], Estimate | str] | None = None
+    of_spaces: Callable[[BothSpaces], dict[str, Estimate] | str] | None = None  # gives several
 
     @property
     def is_extra(self) -> bool:
-        return bool(self.of_space or self.of_neighbors or self.of_distances)
+        return bool(self.of_space or self.of_neighbors or self.of_distances or self.of_spaces)
 
     @property
     def needs_labels(self) -> bool:
@@ -41,6 +57,7 @@ SCORES = {
     "recall": _high("share of each row's k nearest that stay so"),
     "trustworthiness": _high("1 less a penalty for far rows that became neighbours"),
     "continuity": _high("1 less a penalty for neighbours that were pushed away"),
+    "rnx_auc": _high("recall at all scales, where chance is 0; small scales weigh most", least=-1),
     "lcmc": _high("recall less what chance would give", least=-1, of_neighbors=rank_errors.lcmc),
     "mrre_false": _high(
         "1 less the new neighbours' relative change of rank", of_neighbors=rank_errors.mrre_false
@@ -70,6 +87,40 @@ SCORES = {
     "pearson": _high("correlation of the distances before and after", resampled=True),
     "spearman": _high(
         "correlation of their ranks", resampled=True, of_distances=correlation.spearman
+    ),
+    "non_metric_stress": _low(
+        "stress after the best rising change of the distances",
+        resampled=True,
+        of_distances=correlation.non_metric_stress,
+    ),
+    "kl_divergence": _low("how the rows' densities diverge", of_spaces=densities.density_changes),
+    "distance_to_measure": _low(
+        "the summed change of the rows' densities", of_spaces=densities.density_changes
+    ),
+    "steadiness": _high(
+        "how far its clusters are real ones",
+        resampled=True,
+        of_spaces=steadiness.steadiness_and_cohesiveness,
+    ),
+    "cohesiveness": _high(
+        "how far real clusters stay together",
+        resampled=True,
+        of_spaces=steadiness.steadiness_and_cohesiveness,
+    ),
+    "label_trustworthiness": _high(
+        "1 less the separation that pairs of classes lost",
+        compares_labels=True,
+        of_spaces=agreement.label_separation,
+    ),
+    "label_continuity": _high(
+        "1 less the separation that pairs of classes gained",
+        compares_labels=True,
+        of_spaces=agreement.label_separation,
+    ),
+    "clustering_agreement": _high(
+        "the adjusted Rand index of the labels and one k-means of the reduction",
+        compares_labels=True,
+        of_spaces=agreement.clustering_agreement,
     ),
     "nn_error": _low("share of rows whose nearest row has another label", per_space=True),
     "knn_error": _low("share of rows that a vote of their k nearest mislabels", per_space=True),

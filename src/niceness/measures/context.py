@@ -53,3 +53,17 @@ class BothDistances:
     estimator: Estimator
     confidence_level: float
     seed: int
+
+
+@dataclass(frozen=True)
+class BothSpaces:
+    """The original and a reduction, each a space of distances."""
+
+    runner: Runner
+    spaces: tuple[Space, Space]
+    vectors: tuple[Any, Any]
+    metrics: tuple[str, str]
+    labels: Any
+    is_sampled: bool
+    confidence_level: float
+    seed: int

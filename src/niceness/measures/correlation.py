@@ -1,8 +1,10 @@
-"""Spearman's correlation of the distances."""
+"""Scores that see only the order of the original's distances."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 from scipy.special import stdtrit
 
 from niceness.base.values import Estimate, exactly
@@ -17,6 +19,17 @@ BATCHES, BATCH_PAIRS = 25, 20_000
 
 
 def spearman(data: BothDistances) -> Estimate | str:
+    return _over_pairs(data, _correlations, -1) or reason_undefined("pearson")
+
+
+def non_metric_stress(data: BothDistances) -> Estimate | str:
+    """Kruskal's: the reduced distances against their best rising fit to the original's."""
+    return _over_pairs(data, _stresses, 0) or "all the reduced rows are identical"
+
+
+def _over_pairs(
+    data: BothDistances, of_lines: Callable[[np.ndarray, np.ndarray], np.ndarray], least: float
+) -> Estimate | None:
     n_rows = data.spaces[0].n_rows
     is_exact = n_rows * (n_rows - 1) // 2 <= MOST_EXACT_PAIRS
     if is_exact:
@@ -26,16 +39,29 @@ def spearman(data: BothDistances) -> Estimate | str:
         first = generator.integers(n_rows, size=BATCHES * BATCH_PAIRS)
         second = (first + generator.integers(1, n_rows, size=len(first))) % n_rows
     keys = [space.exact(first, second) for space in data.spaces]
-    value = float(_correlations(*(k[None] for k in keys))[0])
+    value = float(of_lines(*(k[None] for k in keys))[0])
     if math.isnan(value):
-        return reason_undefined("pearson")
+        return None
     if is_exact:
         return exactly(value)
-    batches = _correlations(*(k.reshape(BATCHES, -1) for k in keys))
+    batches = of_lines(*(k.reshape(BATCHES, -1) for k in keys))
     reach = (
         stdtrit(BATCHES - 1, (1 + data.confidence_level) / 2) * batches.std(ddof=1) / BATCHES**0.5
     )
-    return Estimate(value, float(np.fmax(-1, value - reach)), float(np.fmin(1, value + reach)))
+    return Estimate(value, float(np.fmax(least, value - reach)), float(np.fmin(1, value + reach)))
+
+
+def _stresses(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Pairs that tie in the original share one fitted distance."""
+    found = []
+    for keys, squares in zip(before, after, strict=True):
+        order = keys.argsort()
+        keys, distances = keys[order], np.sqrt(squares[order])
+        ties = np.append(0, np.cumsum(keys[1:] > tie_end(keys[:-1])))
+        sizes = np.bincount(ties)
+        fitted = isotonic_regression(np.bincount(ties, distances) / sizes, weights=sizes).x
+        found.append(np.square(distances - fitted[ties]).sum() / (squares.sum() or math.nan))
+    return np.sqrt(found)
 
 
 def _correlations(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -46,6 +46,17 @@ class Estimator:
     def rising_curve(self, radii: np.ndarray, shares: np.ndarray) -> Curve:
         return exact_curve(radii, shares.mean(axis=0))
 
+    def signed_curve(self, radii: np.ndarray, values: np.ndarray) -> Curve:
+        """Of values between -1 and 1."""
+        return exact_curve(radii, values.mean(axis=0))
+
+    def at_most(self, count: int, confidence_level: float, seed: int) -> "Estimator":
+        """With no more queries than that, all of them among its own."""
+        if self.n_rows <= count:
+            return self
+        drawn = np.random.default_rng(seed).choice(self.n_rows, count, replace=False)
+        return Anchors(self.n_rows, drawn, confidence_level, seed)
+
     def ratio_curve(self, radii: np.ndarray, tops: np.ndarray, bottoms: np.ndarray) -> Curve:
         """Capped at 1, and NaN where there is nothing to divide by."""
         return exact_curve(radii, _ratio(tops.sum(axis=0), bottoms.sum(axis=0)).clip(max=1))
@@ -90,6 +101,14 @@ class Anchors(Estimator):
         )
         low, high = np.maximum.accumulate(low), np.minimum.accumulate(high[::-1])[::-1]
         return Curve(radii, shares.mean(axis=0), low, high)
+
+    def signed_curve(self, radii: np.ndarray, values: np.ndarray) -> Curve:
+        """The limits hold at all radii at once."""
+        low, high = self._limits((values + 1) / 2, self.delta / len(radii))
+        return Curve(radii, values.mean(axis=0), 2 * low - 1, 2 * high - 1)
+
+    def at_most(self, count: int, confidence_level: float, seed: int) -> Estimator:
+        return Anchors(self.n_rows, self.queries[self.as_drawn][:count], confidence_level, seed)
 
     def ratio_curve(self, radii: np.ndarray, tops: np.ndarray, bottoms: np.ndarray) -> Curve:
         """Approximate, and for one radius at a time."""

@@ -10,6 +10,7 @@ from niceness.measures.catalog import SCORES
 from niceness.measures.conflicts import vote_rows
 from niceness.measures.context import BothNeighbors
 from niceness.measures.labels import label_rows
+from niceness.measures.misplaced import rows_between
 from niceness.measures.neighbors import neighbor_rows, undefined_scores
 
 
@@ -21,6 +22,7 @@ class RowScorer:
     k: int
     labels: np.ndarray | None
     extras: tuple[str, ...] = ()
+    lists_neighbors: bool = False
 
     def __call__(self, found: Neighborhoods) -> RowValues:
         values, sides = {}, {"original": found.original}
@@ -34,6 +36,11 @@ class RowScorer:
                 if (compute := SCORES[name].of_neighbors) and name not in undefined:
                     values[name] = compute(both)
             sides["reduced"] = found.crossing.reduced
+            if self.lists_neighbors:
+                values["rows_between"] = rows_between(both)
+                values |= {
+                    f"{side}.members": near.members[:, : self.k] for side, near in sides.items()
+                }
         if self.labels is not None:
             for side, near in sides.items():
                 scored = label_rows(near, found.rows, self.labels, self.k)

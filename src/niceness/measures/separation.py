@@ -1,5 +1,8 @@
 """How well classes stand apart as clusters."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
@@ -13,6 +16,7 @@ from niceness.measures.context import LabelledSpace, PerRow
 
 # Centroids this nearly equidistant, in relative terms, share a row.
 DRAW = 1e-9
+NO_CENTROIDS = "centroids need dense vectors under the euclidean or cosine metric"
 
 
 def silhouette(data: LabelledSpace) -> PerRow:
@@ -35,22 +39,34 @@ def silhouette(data: LabelledSpace) -> PerRow:
 
 def distance_consistency(data: LabelledSpace) -> PerRow | str:
     """Sips and others' share of rows that lie nearest their own class' centroid."""
-    if data.metric not in ("euclidean", "cosine") or is_sparse(data.vectors):
-        return "centroids need dense vectors under the euclidean or cosine metric"
-    origin, sizes = placed(data.vectors[:1], data.metric), np.bincount(data.labels)
-
-    def points(rows: slice | np.ndarray) -> np.ndarray:
-        return (placed(data.vectors[rows], data.metric) - origin) / data.space.unit
-
-    centroids = np.zeros((len(sizes), data.vectors.shape[1]))
-    for span in row_spans(data.vectors):
-        own = data.labels[span]
-        members = csr_array((1 / sizes[own], (own, np.arange(len(own)))), (len(sizes), len(own)))
-        centroids += members @ points(span)
+    if not has_centroids(data.vectors, data.metric):
+        return NO_CENTROIDS
     wins = []
-    for span in spans(len(data.queries), max(1, 2**20 // max(centroids.shape))):
-        rows = data.queries[span]
-        distances = cdist(points(rows), centroids)
+    for rows, distances in centroid_distances(
+        data.vectors, data.metric, data.space.unit, data.labels, data.queries
+    ):
         nearest = distances <= distances.min(axis=1, keepdims=True) * (1 + DRAW)
         wins.append(nearest[np.arange(len(rows)), data.labels[rows]] / nearest.sum(axis=1))
     return PerRow(np.concatenate(wins))
+
+
+def has_centroids(vectors: Any, metric: str) -> bool:
+    return metric in ("euclidean", "cosine") and not is_sparse(vectors)
+
+
+def centroid_distances(
+    vectors: np.ndarray, metric: str, unit: float, labels: np.ndarray, queries: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Some of the queries at a time, with their distances to the centroid of each class."""
+    origin, sizes = placed(vectors[:1], metric), np.bincount(labels)
+
+    def points(rows: slice | np.ndarray) -> np.ndarray:
+        return (placed(vectors[rows], metric) - origin) / unit
+
+    centroids = np.zeros((len(sizes), vectors.shape[1]))
+    for span in row_spans(vectors):
+        own = labels[span]
+        members = csr_array((1 / sizes[own], (own, np.arange(len(own)))), (len(sizes), len(own)))
+        centroids += members @ points(span)
+    for span in spans(len(queries), max(1, 2**20 // max(centroids.shape))):
+        yield queries[span], cdist(points(queries[span]), centroids)

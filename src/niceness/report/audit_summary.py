@@ -1,19 +1,23 @@
 """The table and the plain sentences for one audit or several."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from niceness.auditing.result import Audit
+from niceness.auditing.result_parts import Finding
+from niceness.auditing.verdict import GOOD, marks_of, verdict_among
 from niceness.base.errors import listing
+from niceness.base.values import Estimate
 from niceness.base.wording import counted, number, percent
 from niceness.measures.catalog import SCORES
 from niceness.report.summary import Summary, Table, estimate
 
 # These ranked reductions best by the test accuracy that they lost; see `docs/thesis.md`.
-LEADING = ("nn_error", "recall", "trustworthiness", "continuity", "knn_error")
+LEADING = ("nn_error", "recall", "rnx_auc", "trustworthiness", "continuity", "knn_error")
 # The transfer bound is called informative below this share of the value that it has for all pairs.
 INFORMATIVE = 0.5
+BASELINE_NAMES = {"pca": "PCA baseline", "clusters": "groups alone", "chance": "chance"}
 
 
 def audit_summary(audits: Sequence[Audit]) -> Summary:
@@ -26,7 +30,57 @@ def audit_summary(audits: Sequence[Audit]) -> Summary:
     )
     sentences = [*(" ".join(_on_reduction(a)) for a in audits if a.reduced), *_on_labels(first)]
     notes = [n for a in audits for n in (*_on_intervals(a), *_on_undefined(a), *a.notes)]
-    return Summary(title, _table(audits), sentences, list(dict.fromkeys(notes)))
+    answers = [audit.verdict for audit in audits if audit.reduced]
+    answers = [verdict_among(audits)] * (len(audits) > 1) + answers
+    findings = [text for audit in audits for text in _findings(audit, len(audits) > 1)]
+    notes = list(dict.fromkeys(notes))
+    return Summary(
+        title,
+        _table(audits),
+        sentences,
+        notes,
+        _next_step(audits),
+        answers=answers,
+        findings=findings,
+    )
+
+
+def _findings(audit: Audit, is_named: bool) -> list[str]:
+    shown = leading_findings(audit, 2 if is_named else 4)
+    texts = [finding.text for finding in shown]
+    if rest := len(audit.findings) - len(shown):
+        texts.append(f"{rest:,} more: see .findings, or the page.")
+    return [f"{audit.name}: {text}" if is_named else text for text in texts]
+
+
+def leading_findings(audit: Audit, count: int) -> list[Finding]:
+    """The most serious of those that name groups, and the others."""
+    of_groups = [finding for finding in audit.findings if finding.kind in ("merged", "split")]
+    return [*of_groups[:count], *audit.findings[len(of_groups) :]]
+
+
+def _next_step(audits: Sequence[Audit]) -> str:
+    if not audits[0].reduced:
+        return "Read the rows with the highest label_conflict; their labels may be wrong."
+    if any(audit._neighbors is None for audit in audits):
+        return "For baselines and findings, pass explain=True (--explain)."
+    if all(mark == GOOD for audit in audits for mark in marks_of(audit).values()):
+        return "To keep it so as the data changes, put --require 'recall>=...' in your CI."
+    return (
+        "Check in the original whatever you conclude from the labels and rows that are named, and "
+        "find neighbours there. To try other settings, compare them."
+    )
+
+
+def _baselines(audits: Sequence[Audit]) -> dict[str, Mapping[str, Estimate]]:
+    """Those that all the reductions share. Each one's own are in its verdict, and on the page."""
+    first = audits[0].baselines
+    shared = (
+        n
+        for n in BASELINE_NAMES
+        if n in first and all(a.baselines.get(n) == first[n] for a in audits)
+    )
+    return {BASELINE_NAMES[name]: first[name] for name in shared}
 
 
 def _table(audits: Sequence[Audit]) -> Table:
@@ -48,7 +102,10 @@ def _table(audits: Sequence[Audit]) -> Table:
             lines.append([name, "", *(estimate(audit.scores.get(name)) for audit in audits)])
         if name == "shrunk" and any(audit.pca_bound for audit in audits):
             lines.append(["  PCA bound", "", *(_pca_bound(audit) for audit in audits)])
-    return Table(["", "original", *(audit.name for audit, _ in reductions)], lines)
+    baselines = _baselines(audits)
+    for line in lines:
+        line += [estimate(s[line[0]]) if line[0] in s else "" for s in baselines.values()]
+    return Table(["", "original", *(audit.name for audit, _ in reductions), *baselines], lines)
 
 
 def _pca_bound(audit: Audit) -> str:
@@ -106,7 +163,8 @@ def _on_reduction(audit: Audit) -> Iterator[str]:
 
 
 def _on_intervals(audit: Audit) -> Iterator[str]:
-    if audit.sample or audit.approximate:
+    is_probed = any(s.low < s.high for s in audit.baselines.get("clusters", {}).values())
+    if audit.sample or audit.approximate or is_probed:
         maxima = " The largest ratios are lower bounds." * bool(
             audit.sample and "distortion" in audit.scores
         )

@@ -11,7 +11,12 @@ def notebook_html(result: Any) -> str:
     lines = [_line("th", summary.table.header), *(_line("td", c) for c in summary.table.lines)]
     texts = filter(None, [*summary.sentences, *summary.notes, summary.next_step])
     paragraphs = "".join(f"<p>{escape(text)}</p>" for text in texts)
-    return f"<p><b>{escape(summary.title)}</b></p><table>{''.join(lines)}</table>{paragraphs}"
+    answers = "".join(f"<p>{escape(text)}</p>" for text in summary.answers)
+    findings = "".join(f"<li>{escape(text)}</li>" for text in summary.findings)
+    opening = f"<p><b>{escape(summary.title)}</b></p>{answers}" + f"<ul>{findings}</ul>" * bool(
+        findings
+    )
+    return f"{opening}<table>{''.join(lines)}</table>{paragraphs}"
 
 
 def _line(tag: str, cells: list[str]) -> str:

@@ -21,6 +21,8 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     next_step: str = ""
     terms: dict[str, str] = field(default_factory=dict)  # that a page explains
+    answers: list[str] = field(default_factory=list)  # that come before the table
+    findings: list[str] = field(default_factory=list)
 
 
 def estimate(score: Estimate | None) -> str:

@@ -18,11 +18,16 @@ def plain_text(result: Any, width: int = 88) -> str:
     paragraphs = [*summary.sentences, *(f"Note: {note}" for note in summary.notes)]
     paragraphs += [f"Next: {summary.next_step}"] * bool(summary.next_step)
     title, *paragraphs = (_filled(p, width) for p in [summary.title, *paragraphs])
-    return "\n\n".join([title, table_text(summary.table, width), *paragraphs])
+    answers = [_filled(answer, width) for answer in summary.answers]
+    if summary.findings:
+        answers.append("\n".join(_filled(f"- {text}", width, "  ") for text in summary.findings))
+    return "\n\n".join([title, *answers, table_text(summary.table, width), *paragraphs])
 
 
-def _filled(paragraph: str, width: int) -> str:
-    return textwrap.fill(printable(paragraph), width, break_on_hyphens=False)
+def _filled(paragraph: str, width: int, indent: str = "") -> str:
+    return textwrap.fill(
+        printable(paragraph), width, break_on_hyphens=False, subsequent_indent=indent
+    )
 
 
 def table_text(table: Table, width: int = 100) -> str:
@@ -39,10 +44,10 @@ def _panels(table: Table, width: int) -> Iterator[str]:
     for column in columns:
         cells = _padded(column, to_right=True)
         if panel is not margin and cell_len(panel[0] + GAP + cells[0]) > width:
-            yield _joined(panel)
+            yield _joined(panel, margin)
             panel = margin
         panel = [line + GAP + cell for line, cell in zip(panel, cells, strict=True)]
-    yield _joined(panel)
+    yield _joined(panel, margin)
 
 
 def _padded(cells: list[str], to_right: bool) -> list[str]:
@@ -51,5 +56,7 @@ def _padded(cells: list[str], to_right: bool) -> list[str]:
     return [f + cell if to_right else cell + f for cell, f in zip(cells, fills, strict=True)]
 
 
-def _joined(lines: list[str]) -> str:
-    return "\n".join(line.rstrip() for line in lines)
+def _joined(lines: list[str], margin: list[str]) -> str:
+    """Less the lines that have only a name."""
+    pairs = zip(lines, margin, strict=True)
+    return "\n".join(line.rstrip() for line, name in pairs if line.rstrip() != name.rstrip())

@@ -1,13 +1,17 @@
 """An audit's figures, other than its curves."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
 from niceness.auditing.result import Audit, Comparison
 from niceness.report.figures.canvas import COLORS, GREY, Chart, in_bytes
 
 MOST_POINTS = 60_000
+# From well placed to badly, and the misplacement that gets the last colour.
+ALARM, FAR = ("#b8c4d0", "#e69f00", "#a50f15"), 5
 
 
 def mapped_rows(audit: Audit) -> np.ndarray:
@@ -19,17 +23,49 @@ def _has_rows(audit: Audit) -> bool:
     return "recall" in audit.rows
 
 
-def _map(axes: Axes, audit: Audit) -> None:
+def _dots(axes: Axes, audit: Audit, rows: np.ndarray, colors: Any, **style: Any) -> Any:
     assert audit.positions is not None
-    rows = mapped_rows(audit)
-    size, recalls = np.clip(15_000 / len(rows), 1.5, 40), audit.rows["recall"][rows]
-    top = max(1 / audit.k, float(np.quantile(recalls, 0.999, method="higher")))
     x, y = audit.positions[rows].T
-    dots = axes.scatter(
-        x, y, size, recalls, cmap="viridis", vmin=0, vmax=top, lw=0, rasterized=True
+    axes.set_aspect("equal", "datalim")
+    size = np.clip(15_000 / min(len(audit.positions), MOST_POINTS), 1.5, 40)
+    return axes.scatter(x, y, size, colors, lw=0, rasterized=True, **style)
+
+
+def _map(axes: Axes, audit: Audit) -> None:
+    rows = mapped_rows(audit)
+    if "misplaced" in audit.rows:
+        rows = rows[np.argsort(audit.rows["misplaced"][rows], kind="stable")]
+        colors = LinearSegmentedColormap.from_list("", ALARM)
+        dots = _dots(
+            axes, audit, rows, audit.rows["misplaced"][rows], cmap=colors, vmin=0, vmax=FAR
+        )
+        axes.figure.colorbar(dots, ax=axes, label="misplaced", shrink=0.7, extend="max")
+        return
+    recalls = audit.rows["recall"][rows]
+    top = max(1 / audit.k, float(np.quantile(recalls, 0.999, method="higher")))
+    dots = _dots(
+        axes,
+        audit,
+        rows,
+        recalls,
+        cmap=LinearSegmentedColormap.from_list("", ALARM[::-1]),
+        vmin=0,
+        vmax=top,
     )
     axes.figure.colorbar(dots, ax=axes, label=f"recall@{audit.k}", shrink=0.7)
-    axes.set_aspect("equal", "datalim")
+
+
+def _rnx(axes: Axes, result: Audit | Comparison) -> None:
+    audits = list(result.values()) if isinstance(result, Comparison) else [result]
+    for place, audit in enumerate(audit for audit in audits if audit.rnx):
+        assert audit.rnx
+        curve, color = audit.rnx, COLORS[place % len(COLORS)]
+        label = f" {audit.name}: area {audit.scores['rnx_auc']:.3f}"
+        axes.plot(
+            curve.radius, curve.value, "-:"[place // len(COLORS) % 2], color=color, label=label
+        )
+        axes.fill_between(curve.radius, curve.low, curve.high, color=color, alpha=0.15, lw=0)
+    axes.set(xscale="log", xlabel="k, the number of neighbours", ylabel="R_NX", ylim=(0, 1.02))
 
 
 def _recalls(axes: Axes, audit: Audit) -> None:
@@ -66,17 +102,25 @@ def _sizes(axes: Axes, comparison: Comparison) -> None:
     axes.set(ylabel=f"recall@{audit.k}")
 
 
+RNX = Chart(
+    "Neighbours kept at every scale (R_NX)",
+    "Recall at each k, rescaled so that chance is 0. The left end is about a row's nearest "
+    "neighbours, and the right about the overall layout. Higher is better.",
+    _rnx,
+    lambda result: any(
+        a.rnx for a in (result.values() if isinstance(result, Comparison) else [result])
+    ),
+)
 ROWS = {
     "map": Chart(
         "Where the picture misleads",
-        "Each dot is a row, coloured by the share of its true neighbours that are also its "
-        "neighbours here. Dark dots sit among rows that they were not nearest to.",
+        "Each dot is a row. Red ones were placed far from their true neighbours.",
         _map,
         lambda audit: audit.positions is not None,
     ),
     "shepard": Chart(
         "Distances before and after (Shepard diagram)",
-        "Darker cells hold more pairs. Pairs on the dashed line kept their distance; those below "
+        "Colour counts the pairs. Those on the dashed line kept their distance; those below "
         "shrank, and those above grew.",
         _shepard,
         lambda audit: audit.shepard,
@@ -88,6 +132,7 @@ ROWS = {
         _recalls,
         _has_rows,
     ),
+    "rnx": RNX,
 }
 SIZES = Chart(
     "Size against recall",

@@ -29,7 +29,7 @@ def _learning(axes: Axes, curve: LearningCurve) -> None:
 
 CHARTS: dict[type, dict[str, Chart]] = {
     Audit: audit.ROWS | curves.CURVES,
-    Comparison: {"recall": audit.SIZES},
+    Comparison: {"recall": audit.SIZES, "rnx": audit.RNX},
     PairProfile: curves.CURVES,
     Plan: plan.FRONTIERS,
     Certificate: {"queries": BY_QUERY},

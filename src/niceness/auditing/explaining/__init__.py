@@ -1,0 +1,1 @@
+"""What an audit's scores mean beside baselines, and where the reduction went wrong."""

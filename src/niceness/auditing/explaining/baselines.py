@@ -1,0 +1,85 @@
+"""Reductions to set an audit's scores beside."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from niceness.auditing.explaining.groups import Groups
+from niceness.auditing.inputs import Side, Subject
+from niceness.auditing.options import Options
+from niceness.base.errors import InputError
+from niceness.base.values import Estimate, exactly
+from niceness.data.blocks import Selection, map_blocks
+from niceness.data.sparse import is_sparse
+from niceness.data.vectors import check_any_vectors
+from niceness.engine.metrics import PRECOMPUTED, make_space
+from niceness.linalg.unit_rows import unit_rows
+from niceness.measures.neighbors import rank_weight, triangle, undefined_scores
+from niceness.reducers.apply import Reduced, transformed
+from niceness.reducers.specs import reducer
+
+SHOWN = ("recall", "rnx_auc", "trustworthiness", "continuity", "pearson")
+SHOWN_OF_LABELS = ("nn_error", "knn_error", "neighborhood_hit")
+IN_UNITS = ("shrunk", "stretched", "stress")
+
+
+def chance_scores(n_rows: int, k: int, groups: Groups) -> dict[str, Estimate]:
+    """The means over all orders of the rows."""
+    scores = {"recall": k / (n_rows - 1), "rnx_auc": 0.0, "pearson": 0.0}
+    if not undefined_scores(n_rows, k):
+        penalty = k * triangle(np.float64(n_rows - 1 - k)) / (n_rows - 1)  # type: ignore[arg-type]
+        scores |= dict.fromkeys(
+            ("trustworthiness", "continuity"), 1 - rank_weight(n_rows, k) * float(penalty)
+        )
+    if groups.are_labels:
+        scores |= {"nn_error": 1 - groups.chance_purity, "neighborhood_hit": groups.chance_purity}
+    return {name: exactly(value) for name, value in scores.items()}
+
+
+def pca_width(subject: Subject, side: Side) -> int:
+    """The reduction's own or, if it drops no column, as many as its bytes would hold."""
+    original = subject.side
+    width = side.width if side.width < original.width else side.data.bytes_per_vector // 4
+    return max(
+        1, min(width, min(subject.n_rows, original.width) - is_sparse(original.data.vectors))
+    )
+
+
+def pca_side(subject: Subject, width: int, options: Options) -> Side | None:
+    """None where there is no such PCA, as of given distances."""
+    vectors, metric = subject.side.data.vectors, "dot" if options.metric == "dot" else "euclidean"
+    if options.metric == PRECOMPUTED:
+        return None
+    if options.metric == "cosine":
+        from sklearn.preprocessing import normalize
+
+        unit = normalize(vectors) if is_sparse(vectors) else map_blocks(_unit_floats, vectors)
+        vectors = check_any_vectors(unit, "original")
+    try:
+        data = transformed(
+            reducer(f"pca:{width}", metric=metric, random_state=options.seed), "pca", vectors, None
+        )
+        return Side("pca", data, metric, make_space(data.vectors, metric, "pca"))
+    except InputError:  # too large, or beyond what float32 holds
+        return None
+
+
+def _unit_floats(block: np.ndarray) -> np.ndarray:
+    return unit_rows(block).astype(np.float32)
+
+
+def shuffled_side(side: Side, groups: Groups, options: Options) -> Side:
+    vectors, places = side.data.vectors, groups.shuffled(options.seed)
+    metric = options.metric_after(vectors.shape)
+    if metric == PRECOMPUTED:
+        vectors = vectors[np.ix_(places, places)]
+    else:
+        vectors = (
+            vectors[places]
+            if is_sparse(vectors)
+            else map_blocks(np.asarray, Selection(vectors, places))
+        )
+    data = Reduced(check_any_vectors(vectors, "clusters"), side.data.bytes_per_vector)
+    return replace(
+        side, name="clusters", data=data, space=make_space(data.vectors, metric, "clusters")
+    )

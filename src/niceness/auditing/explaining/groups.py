@@ -1,0 +1,82 @@
+"""The groups that findings speak of: the labels, or else clusters of the original."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from niceness.data.blocks import bounded_sample, spans
+from niceness.data.labels import Labels
+from niceness.engine.rough import rough_keys
+from niceness.engine.space import Space
+from niceness.linalg.kmeans import kmeans
+
+LANDMARKS, SKETCH_WIDTH, FITTED_ROWS = 256, 50, 10_000
+MOST_CLUSTERS, ROWS_PER_CLUSTER = 12, 50
+
+
+@dataclass(frozen=True)
+class Groups:
+    codes: np.ndarray  # -1 for a row in none
+    names: np.ndarray
+    are_labels: bool
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes[self.codes >= 0], None, len(self.names))
+
+    @cached_property
+    def members(self) -> list[np.ndarray]:
+        order = np.argsort(self.codes, kind="stable")[np.count_nonzero(self.codes < 0) :]
+        return np.split(order, self.sizes.cumsum()[:-1])
+
+    @property
+    def chance_purity(self) -> float:
+        total = self.sizes.sum()
+        return float(self.sizes @ (self.sizes - 1) / max(1, total * (total - 1)))
+
+    def shuffled(self, seed: int) -> np.ndarray:
+        """For each row, a random other place within its group."""
+        noise, places = (
+            np.random.default_rng([seed, 3]).random(len(self.codes)),
+            self.codes.astype(int),
+        )
+        places[np.argsort(self.codes, kind="stable")] = np.lexsort((noise, self.codes))
+        return places
+
+
+def labelled_groups(labels: Labels) -> Groups:
+    return Groups(labels.codes, labels.names, True)
+
+
+def clusters_of(space: Space, seed: int) -> Groups:
+    """k-means, on coordinates that distances to landmarks give under any metric."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    everyone = np.arange(space.n_rows)
+    landmarks = bounded_sample(everyone, LANDMARKS, seed)
+    among = rough_keys(space, landmarks, landmarks).astype(float)
+    means = among.mean(axis=0)
+    values, vectors = np.linalg.eigh(means + means[:, None] - among - means.mean())
+    is_kept = (values > 1e-4 * np.abs(values).max()) & (
+        values.argsort().argsort() >= len(values) - SKETCH_WIDTH
+    )
+    axes, count = (
+        vectors[:, is_kept] / np.sqrt(values[is_kept]),
+        min(MOST_CLUSTERS, space.n_rows // ROWS_PER_CLUSTER),
+    )
+    codes = np.zeros(space.n_rows, int)
+    if count > 1 and is_kept.any():
+
+        def sketch(rows: np.ndarray) -> np.ndarray:
+            return (means - rough_keys(space, rows, landmarks)) @ axes
+
+        with warnings.catch_warnings():
+            warnings.simplefilter(
+                "ignore", ConvergenceWarning
+            )  # repeated rows leave centres unused
+            fitted = kmeans(sketch(bounded_sample(everyone, FITTED_ROWS, seed)), count, 30, seed)
+        found = [fitted.predict(sketch(everyone[span])) for span in spans(space.n_rows, 2**14)]
+        codes = np.unique(np.concatenate(found), return_inverse=True)[1]
+    return Groups(codes, np.array([f"cluster {code}" for code in range(codes.max() + 1)]), False)

@@ -1,0 +1,62 @@
+"""Whether the distances between groups survive."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.stats import rankdata
+
+from niceness.auditing.explaining.groups import Groups
+from niceness.auditing.result_parts import Finding
+from niceness.auditing.verdict import AGREEMENTS
+from niceness.data.blocks import bounded_sample
+from niceness.engine.rough import rough_keys
+from niceness.engine.space import Space
+
+LEAST_GROUPS, MOST_GROUPS, LEAST_ROWS, ALL_ROWS = 4, 100, 5, 2000
+# Distances that are this nearly kept, once scaled, agree even if near ties change their order.
+NEGLIGIBLE_ERROR = 0.05
+
+
+class Layout:
+    """The distances between the centres of the largest groups, from some rows of each."""
+
+    def __init__(self, groups: Groups, original: Space, seed: int) -> None:
+        largest = np.argsort(-groups.sizes, kind="stable")[:MOST_GROUPS]
+        self.groups, self.codes = groups, largest[groups.sizes[largest] >= LEAST_ROWS]
+        self.is_enough = len(self.codes) >= LEAST_GROUPS
+        if self.is_enough:
+            most = ALL_ROWS // len(self.codes)
+            self.parts = [bounded_sample(groups.members[code], most, seed) for code in self.codes]
+            self.pairs = np.triu_indices(len(self.codes), 1)
+            self.before = self._distances(original)
+
+    def _distances(self, space: Space) -> np.ndarray:
+        rows, sizes = np.concatenate(self.parts), np.array([len(part) for part in self.parts])
+        means = csr_array(
+            (np.repeat(1 / sizes, sizes), np.arange(len(rows)), np.append(0, sizes.cumsum()))
+        )
+        keys = means @ (means @ rough_keys(space, rows, rows)).T
+        squares = keys - (keys.diagonal() + keys.diagonal()[:, None]) / 2
+        return np.sqrt(squares[self.pairs].clip(min=0))
+
+    def judged(self, reduced: Space) -> tuple[float | None, Finding | None]:
+        """The rank correlation, and a finding if it is poor."""
+        if not self.is_enough or not self.before.any():
+            return None, None
+        before, after = self.before, self._distances(reduced)
+        cosine = before @ after / (np.linalg.norm(before) * np.linalg.norm(after) or 1)
+        if 1 - cosine**2 < NEGLIGIBLE_ERROR**2:
+            return 1.0, None
+        was, now = rankdata(before), rankdata(after)
+        agreement = float(np.corrcoef(was, now)[0, 1]) if was.std() and now.std() else 0.0
+        if agreement >= AGREEMENTS[1]:
+            return agreement, None
+        worst = np.abs(now - was).argmax()
+        codes = self.codes[[side[worst] for side in self.pairs]]
+        names = tuple(self.groups.names[codes].tolist())
+        text = (
+            f"Distances between groups mean little: their ranks correlate by {agreement:.2f} with "
+            f"the original's. Of {len(was):,} pairs, closest first, {names[0]} and {names[1]} "
+            f"ranked {was[worst]:,.0f} and now rank {now[worst]:,.0f}."
+        )
+        rows = np.sort(np.concatenate([self.groups.members[code] for code in codes]))
+        return agreement, Finding("global", text, rows, names)

@@ -1,0 +1,27 @@
+"""How far a row was placed from the nearest of its true neighbours."""
+
+import numpy as np
+
+from niceness.engine.space import Space
+from niceness.measures.context import BothNeighbors
+
+
+def rows_between(found: BothNeighbors) -> np.ndarray:
+    """How many rows are now closer than that neighbour."""
+    ranks = found.crossing.original_in_reduced.closer
+    return ranks.min(axis=1, where=found.original.members >= 0, initial=found.n_rows).astype(int)
+
+
+def misplacements(
+    space: Space, rows: np.ndarray, true: np.ndarray, near: np.ndarray, between: np.ndarray
+) -> np.ndarray:
+    """In neighbourhoods: the geometric mean of that many by rank, and that many by distance.
+
+    Rank alone would miss a row that was thrown into empty space, and distance alone would blame
+    one that was always remote.
+    """
+    by_rank = (between + 1) / true.shape[1]
+    usual = np.median(space.keys_to(rows, near[:, -1:]))
+    if not (space.is_distance and usual):
+        return by_rank
+    return np.sqrt(by_rank * np.sqrt(space.keys_to(rows, true).min(axis=1) / usual))

@@ -1,0 +1,142 @@
+"""What the page's script needs to draw maps. A *dot* is a row that all of them show."""
+
+import base64
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from niceness.auditing.result import Audit
+from niceness.auditing.result_parts import Finding
+from niceness.base.errors import printable
+from niceness.data.blocks import bounded_sample
+from niceness.report.audit_summary import leading_findings
+from niceness.report.figures.audit import FAR
+
+MOST_DOTS, MOST_FINDINGS = 500_000, 200
+# A page lists no more than this many neighbours in all, beyond ten for each dot.
+LISTED_NEIGHBORS = 600_000
+ID_BYTES_PER_DOT, LEAST_ID_BYTES = 50, 1_000_000
+FULL = 2**16 - 2  # a value's highest step; the next stands for none
+NOT_VALUES = ("row", "id", "label", "cluster", "suggested_label", "nearest_other_row")
+HIGH_IS_BAD = ("misplaced", "rows_between", "error_before", "error_after", "label_conflict")
+
+
+def map_data(audits: Sequence[Audit]) -> dict[str, Any]:
+    """A sample's dots are its anchors, and then the rows that are their neighbours."""
+    first = audits[0]
+    places = bounded_sample(np.arange(len(first.rows["row"])), MOST_DOTS, seed=0)
+    others = [audit._bystanders.rows for audit in audits if audit._bystanders]
+    rows = np.concatenate(
+        [first.rows["row"][places], np.unique(np.concatenate([places[:0], *others]))]
+    )
+    dots = _Dots(rows, places, min(first.k, max(10, LISTED_NEIGHBORS // len(places))))
+    data: dict[str, Any] = {
+        "rows": _packed(np.diff(rows, prepend=0).astype("<i4")),
+        "scored": len(places),
+        "k": dots.k,
+        "ids": _lines(first.rows["id"][places]) if "id" in first.rows else None,
+        "trueNeighbors": first._neighbors and dots.lists(first._neighbors.original),
+        "scales": {
+            name: _scale(name, audits)
+            for name in first.rows
+            if name not in NOT_VALUES and all(name in a.rows for a in audits)
+        },
+    }
+    if column := next((name for name in ("label", "cluster") if name in first.rows), None):
+        names, codes = np.unique(group_names(first.rows[column][places]), return_inverse=True)
+        data["groups"] = {
+            "title": column,
+            "names": names.tolist(),
+            "codes": _packed(codes.astype("<i4")),
+        }
+    return data | {"maps": [_one_map(audit, dots, data["scales"]) for audit in audits]}
+
+
+def shown_findings(audit: Audit) -> list[Finding]:
+    return leading_findings(audit, MOST_FINDINGS)
+
+
+def group_names(labels: np.ndarray) -> np.ndarray:
+    """Gaps turn a column of whole labels to floats, which must not change their names."""
+    if labels.dtype.kind != "f":
+        return labels.astype(str)
+    return np.array(
+        ["" if label != label else str(label).removesuffix(".0") for label in labels.tolist()]
+    )
+
+
+class _Dots:
+    def __init__(self, rows: np.ndarray, places: np.ndarray, k: int) -> None:
+        self.rows, self.places, self.k, self.order = rows, places, k, rows.argsort()
+
+    def of(self, rows: np.ndarray) -> np.ndarray:
+        """-1 for a row that is not shown."""
+        found = self.order[
+            self.rows.searchsorted(rows, sorter=self.order).clip(max=len(self.rows) - 1)
+        ]
+        return np.where(self.rows[found] == rows, found, -1)
+
+    def lists(self, members: np.ndarray) -> str:
+        return _packed(self.of(members[self.places, : self.k]).astype("<i4"))
+
+    def marks(self, rows: np.ndarray) -> str:
+        return _packed(np.packbits(np.isin(self.rows, rows), bitorder="little"))
+
+
+def _one_map(audit: Audit, dots: _Dots, scales: dict[str, Any]) -> dict[str, Any]:
+    assert audit.positions is not None and audit.reduced
+    positions = np.full((len(dots.rows), 2), np.nan)
+    positions[: len(dots.places)] = audit.positions[dots.places]
+    if audit._bystanders:
+        positions[dots.of(audit._bystanders.rows)] = audit._bystanders.positions
+    low, high = np.nanmin(positions, axis=0), np.nanmax(positions, axis=0)
+    positions = (positions - (low / 2 + high / 2)) / ((high / 2 - low / 2).max() or 1)
+    # Otherwise the browser finds the nearest dots itself, which saves a quarter of the page.
+    is_listed = audit.reduced.metric != "euclidean" or len(dots.places) < audit.n_rows
+    return {
+        "name": audit.name,
+        "positions": _packed(positions.astype("<f4")),
+        "neighbors": dots.lists(audit._neighbors.reduced)
+        if audit._neighbors and is_listed
+        else None,
+        "values": {
+            name: _steps(audit.rows[name][dots.places], scale) for name, scale in scales.items()
+        },
+        "findings": [dots.marks(finding.rows) for finding in shown_findings(audit)],
+    }
+
+
+def _scale(name: str, audits: Sequence[Audit]) -> dict[str, float]:
+    """Its range, and where its colours begin and end: the same on every map."""
+    values = np.concatenate([audit.rows[name] for audit in audits]).astype(float)
+    values = np.append(values[np.isfinite(values)], [] if np.isfinite(values).any() else 0)
+    low, high = float(values.min()), float(values.max())
+    if name in HIGH_IS_BAD:
+        good, bad = 0.0, FAR if name == "misplaced" else float(np.quantile(values, 0.995)) or 1.0
+    else:
+        good, bad = high, float(np.quantile(values, 0.005))
+    return {"low": low, "high": high, "good": good, "bad": bad}
+
+
+def _steps(values: np.ndarray, scale: dict[str, float]) -> str:
+    shares = (values - scale["low"]) / (scale["high"] - scale["low"] or 1)
+    return _packed(np.where(np.isfinite(shares), np.rint(shares * FULL), FULL + 1).astype("<u2"))
+
+
+def _lines(values: np.ndarray) -> str:
+    """Cut short if they must be."""
+    texts = [printable(str(value)) for value in values.tolist()]
+    for most in (200, 80, 40, 24):
+        lines = (text if len(text) <= most else f"{text[:most]}…" for text in texts)
+        packed = _packed(np.frombuffer("\n".join(lines).encode(), np.uint8))
+        if len(packed) <= max(LEAST_ID_BYTES, ID_BYTES_PER_DOT * len(texts)):
+            break
+    return packed
+
+
+def _packed(values: np.ndarray) -> str:
+    """All first bytes, then all second bytes and so on, which compresses far better."""
+    planes = np.ascontiguousarray(values).reshape(-1, 1).view(np.uint8).T
+    return base64.b64encode(zlib.compress(planes.tobytes())).decode()
