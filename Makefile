@@ -39,7 +39,8 @@ fix: .venv/has-test
 bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.audit
 	$(BENCH) benchmarks.findings
-	$(BENCH) benchmarks.labels
+	$(BENCH) benchmarks.learning
+	$(BENCH) benchmarks.check
 	$(BENCH) benchmarks.shrink
 	$(BENCH) benchmarks.certify
 	$(BENCH) benchmarks.index

@@ -19,7 +19,9 @@ def values(scores):
 
 
 def tiled_audit(X, Z, y=None, *, tile, workers=2, **arguments):
-    options = dataclasses.replace(check_options(**arguments), runner=Runner(Threads(workers), tile))
+    options = dataclasses.replace(
+        check_options(**{"explain": False} | arguments), runner=Runner(Threads(workers), tile)
+    )
     return run_audits(Given(X, {} if Z is None else {"reduced": Z}, y), options)[0]
 
 
@@ -53,4 +55,5 @@ def _assert_comparison(result, D, E):
             radii = result.shrunk(factor).radius
             assert_allclose(result.shrunk(factor).value, reference.shrunk(D, E, factor, radii))
             assert_allclose(result.stretched(factor).value, reference.shrunk(E, D, factor, radii))
-    assert values(result.scores) == pytest.approx(expected, rel=1e-5, abs=3e-6)
+    found = {name: value for name, value in values(result.scores).items() if name != "rnx_auc"}
+    assert found == pytest.approx(expected, rel=1e-5, abs=3e-6)

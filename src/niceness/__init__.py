@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from niceness.certifying.goal import TargetNotMet
     from niceness.certifying.measured import Measured
     from niceness.checking.learning import LearningCurve, learning_curve
+    from niceness.checking.result import Check, CheckComparison
+    from niceness.checking.run import check
     from niceness.indexing.build import build_index
     from niceness.indexing.index import Index
     from niceness.loading import load
@@ -37,6 +39,8 @@ __all__ = [
     "Audit",
     "Candidate",
     "Certificate",
+    "Check",
+    "CheckComparison",
     "Comparison",
     "Curve",
     "Estimate",
@@ -54,6 +58,7 @@ __all__ = [
     "audit",
     "build_index",
     "certify",
+    "check",
     "compare",
     "connect",
     "learning_curve",
@@ -72,6 +77,8 @@ _HOMES = {
     "Audit": "auditing.result",
     "Candidate": "shrinking.frontier",
     "Certificate": "certifying.certificate",
+    "Check": "checking.result",
+    "CheckComparison": "checking.result",
     "Comparison": "auditing.result",
     "Curve": "base.values",
     "Estimate": "base.values",
@@ -89,6 +96,7 @@ _HOMES = {
     "audit": "auditing.run",
     "build_index": "indexing.build",
     "certify": "tuning.certify",
+    "check": "checking.run",
     "compare": "auditing.run",
     "connect": "stores.catalog",
     "learning_curve": "checking.learning",

@@ -13,6 +13,8 @@ from niceness.base.output import PathLike
 from niceness.base.versions import check_format, opening
 from niceness.certifying import saved as certificates
 from niceness.certifying.certificate import read_certificate
+from niceness.checking import saved as checks
+from niceness.checking.result import read_checks
 from niceness.indexing.file import is_index
 from niceness.indexing.index import read_index
 from niceness.shrinking.codes_file import read_codes
@@ -23,6 +25,8 @@ from niceness.tuning.result import read_tuning
 DOCUMENTS: dict[str, tuple[int, Callable[[dict[str, Any]], Any]]] = {
     "audit": (audits.FORMAT, read_audits),
     "comparison": (audits.FORMAT, read_audits),
+    "check": (checks.FORMAT, read_checks),
+    "checks": (checks.FORMAT, read_checks),
     "certificate": (certificates.FORMAT, lambda found: read_certificate(found["certificate"])),
     "tuning": (certificates.FORMAT, read_tuning),
 }

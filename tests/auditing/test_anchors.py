@@ -53,7 +53,10 @@ def test_anchors_are_scored_against_all_rows(rng, values, radii):
 
 def test_every_interval_covers(digits):
     X, y = digits[0][:400], digits[1][:400]
-    Z, extra = niceness.reducer("random:6").fit_transform(X), [n for n in EXTRAS if n != "spearman"]
+    Z, extra = (
+        niceness.reducer("random:6").fit_transform(X),
+        [n for n in EXTRAS if not (n in ("spearman", "non_metric_stress") or EXTRAS[n].of_spaces)],
+    )
     arguments = {"labels": y, "extra": extra, "radii": np.geomspace(10, 90, 12)}
     truth, misses = everything(niceness.audit(X, Z, **arguments)), Counter()
     for seed in range(200):

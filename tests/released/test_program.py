@@ -342,3 +342,38 @@ def test_an_explanation():
     assert {"map_recall", "pca:5_recall"} <= set(cells.obs) and cells.uns["niceness"]["map"][
         "verdict"
     ]
+
+
+def test_a_check(tmp_path):
+    rows, labels, groups = np.vstack([X, X[:5]]), np.append(y, y[:5]), np.arange(305) % 4
+    result = niceness.check(
+        vectors=rows,
+        labels=labels,
+        split=np.arange(305) > 250,
+        groups=groups,
+        metric="cosine",
+        k=5,
+        twin_threshold=0.999,
+        pred_probs=np.full((305, 10), 0.1),
+        ids=np.arange(305),
+        show=labels.astype(str),
+        standardize=False,
+        unlabelled=None,
+        use_rep=None,
+        align=None,
+        confidence_level=0.9,
+        client=None,
+        random_state=1,
+        n_jobs=1,
+    )
+    assert isinstance(result, niceness.Check) and result.verdict and result.findings[0].text
+    assert (result.name, result.source, result.n_rows, result.k) == ("vectors", None, 305, 5)
+    assert result.twin_threshold == pytest.approx(0.999) and result.scores["leaked"].value == 5 / 54
+    columns = "label_score label_issue suggested_label duplicate_group leaked nearest_train_row"
+    assert {*columns.split(), "outlier_score"} <= set(result.rows) == set(result.to_frame())
+    assert len(result.by_label["size"]) == 10 and result.pl_unary and result.pl_conditional
+    results = niceness.check({"a": X, "b": X[:, :9]}, y)
+    assert isinstance(results, niceness.CheckComparison) and results.gaps["b"].low > 0
+    grouped = niceness.audit(rows, labels=labels, groups=groups).original.scores
+    assert grouped["nn_error_ungrouped"] <= grouped["nn_error"]
+    assert niceness.learning_curve(rows, labels, groups=groups).error_ungrouped is not None

@@ -189,3 +189,32 @@ def test_explaining(run):
     assert not json.loads(done(run, "audit d.npz:X --reduce pca:2 --no-explain --json -"))[
         "audits"
     ][0]["rnx"]
+
+
+def test_check(run):
+    X, y, rows = np.vstack([DIGITS[:290], DIGITS[:10]]), LABELS[:300], np.arange(300)
+    texts = [f"<b>={row}</b>" for row in rows]
+    table = {"v": list(X), "y": y, "part": np.where(rows < 200, "train", "test"), "g": rows % 3}
+    pd.DataFrame(table | {"text": texts, "name": rows + 7}).to_parquet("t.parquet")
+    np.save("p.npy", np.full((300, 10), 0.1))
+    line = (
+        "check t.parquet --labels y --split part --groups g --show text --id name --metric "
+        "euclidean -k 5 "
+        "--twin-threshold 1 --pred-probs p.npy --unlabelled none --confidence-level 0.9 --seed 1 "
+        "--jobs 1 --rows r.csv --html c.html --json - --require leaked<="
+    )
+    document = json.loads(done(run, line + "0.1"))
+    assert document["scores"]["leaked"]["value"] == 0.1 and has(
+        document, "format kind verdict checks"
+    )
+    assert has(document["checks"][0], "scores findings by_label twin_threshold notes pl_unary")
+    assert run(*(line + "0.01").split())[0] == 1 and pd.read_csv("r.csv")["leaked"].sum() == 10
+    page = Path("c.html").read_text()
+    assert (
+        "&lt;b&gt;=290&lt;/b&gt;" in page and "<b>=290" not in page and "Requirement failed" in page
+    )
+    assert has(
+        json.loads(done(run, "check d.npz:X --labels y --embedding Z --standardize --json -")),
+        "gaps",
+    )
+    assert "nn_error_ungrouped" in done(run, "audit t.parquet --labels y --groups g")

@@ -181,3 +181,11 @@ def test_an_explained_audit(tmp_path):
     assert len(saved.neighbors(saved.rows["row"][0]).original) == 5
     assert saved.to_frame().index[0] == f"r{saved.rows['row'][0]}"
     saved.to_html(tmp_path / "page.html")
+
+
+def test_a_check(tmp_path):
+    saved = niceness.load(FIXTURES / "check-1.json")
+    assert saved.n_rows == 62 and saved.scores["leaked"].value == 2 / 22
+    assert saved.findings[0].rows.tolist() == [60, 61] and saved.rows["text"][5] == "text 5"
+    assert saved.rows["nearest_train_row"][60:].tolist() == [0, 1] and "with care" in saved.verdict
+    saved.to_html(tmp_path / "page.html")

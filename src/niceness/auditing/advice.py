@@ -31,9 +31,7 @@ def advice(subject: Subject, found: Measurement, options: Options) -> Iterator[s
         yield from _on_lists(found.side)
     for side in filter(None, (subject.side, found.side)):
         yield from _on_bytes(side)
-    vectors = subject.side.data.vectors
-    if not options.standardize and options.metric in PRODUCT_METRICS and not is_sparse(vectors):
-        yield from _on_columns(vectors)
+    yield from on_columns(subject.side.data.vectors, options)
     if subject.labels:
         yield from on_labels(subject.labels)
 
@@ -53,7 +51,9 @@ def _on_scale(original: Side, reduced: Side, scale: float) -> Iterator[str]:
         )
 
 
-def _on_columns(vectors: np.ndarray) -> Iterator[str]:
+def on_columns(vectors: np.ndarray, options: Options) -> Iterator[str]:
+    if options.standardize or options.metric not in PRODUCT_METRICS or is_sparse(vectors):
+        return
     # A fixed share of the rows shows a lopsided variance as well as all of them.
     deviations = column_deviations(vectors[:: max(1, len(vectors) // 2500)])
     deviations = np.sort(deviations[deviations > 0])[::-1]

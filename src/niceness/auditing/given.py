@@ -1,7 +1,7 @@
 """The objects that a user passed, with keys looked up and rows matched."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from niceness.base.errors import InputError, listing
@@ -20,6 +20,7 @@ class Given:
     notes: tuple[str, ...] = ()
     source: str | None = None  # its name
     index: Any = None  # pandas'
+    columns: Mapping[str, Any] = field(default_factory=dict)  # more, such as groups
 
 
 def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
@@ -34,6 +35,7 @@ def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
     reductions = {n: matched(_embedding(source, r), n) for n, r in given.reductions.items()}
     labels = matched(obs_column(source, given.labels), "labels")
     ids = matched(obs_column(source, given.ids), "ids")
+    columns = {n: matched(obs_column(source, column), n) for n, column in given.columns.items()}
     if is_anndata(source):
         ids = source.obs_names if ids is None else ids
         keys = [r for r in given.reductions.values() if isinstance(r, str) and r in source.obsm]
@@ -43,7 +45,14 @@ def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
     parts_named = [getattr(getattr(source, "filename", None), "name", None), use_rep or "X"]
     name = ":".join(filter(None, parts_named)) if is_anndata(source) else None
     return Given(
-        representation(source, use_rep), reductions, labels, ids, notes, name, row_names(named)
+        representation(source, use_rep),
+        reductions,
+        labels,
+        ids,
+        notes,
+        name,
+        row_names(named),
+        columns,
     )
 
 

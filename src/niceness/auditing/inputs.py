@@ -1,7 +1,7 @@
 """An audit's data, checked before any long work begins."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from niceness.base.errors import InputError, listing
 from niceness.base.progress import announce
 from niceness.data.column import check_column
 from niceness.data.columns import standardized, standardized_sparse
+from niceness.data.groups import check_groups
 from niceness.data.labels import Labels, check_labels
 from niceness.data.names import column_names, in_column_order
 from niceness.data.sparse import is_sparse
@@ -62,6 +63,7 @@ class Subject:
     estimator: Estimator
     frame: Any  # the user's data frame, if the vectors are still its values
     columns: Sequence[str] | None = None
+    groups: np.ndarray | None = None
 
     @property
     def n_rows(self) -> int:
@@ -73,36 +75,49 @@ class Subject:
 
 
 def check_subject(
-    original: Any, labels: Any, options: Options, ids: Any = None, n_reductions: int | None = None
+    original: Any,
+    labels: Any,
+    options: Options,
+    ids: Any = None,
+    n_reductions: int | None = None,
+    name: str = "original",
 ) -> Subject:
     """With `n_reductions`, an audit's cost is checked before any value is read."""
-    vectors = any_matrix(matrix := main_matrix(original), "original")
+    vectors = any_matrix(matrix := main_matrix(original), name)
     if n_reductions is not None:
         check_cost(vectors, n_reductions, options)
-    vectors = check_any_vectors(vectors, "original")
+    vectors = check_any_vectors(vectors, name)
     n_rows, width = vectors.shape
     if n_rows < 2:
-        raise InputError("original has one row; distances need at least two")
+        raise InputError(f"{name} has one row; distances need at least two")
     if options.k >= n_rows:
         raise InputError(
-            f"k={options.k} needs at least {options.k + 1} rows, but original has {n_rows}; "
+            f"k={options.k} needs at least {options.k + 1} rows, but {name} has {n_rows}; "
             f"pass k={n_rows - 1} or less"
         )
     checked_labels = (
-        None if labels is None else check_labels(labels, n_rows, unlabelled=options.unlabelled)
+        None
+        if labels is None
+        else check_labels(labels, n_rows, of=name, unlabelled=options.unlabelled)
     )
     frame = original if hasattr(original, "iloc") and original.ndim == 2 else None
     if options.standardize:
-        vectors, frame = check_any_vectors(_standardized(vectors, options), "original"), None
+        vectors, frame = check_any_vectors(_standardized(vectors, options), name), None
     data = Reduced(vectors, stored_bytes(matrix, width))
-    space = make_space(vectors, options.metric, "original")
+    space = make_space(vectors, options.metric, name)
     side = Side("original", data, metric_name(options.metric), space)
-    ids = None if ids is None else check_column(ids, n_rows, "ids", "original")
+    ids = None if ids is None else check_column(ids, n_rows, "ids", name)
     estimator = Estimator(n_rows)
     if options.sample and options.sample < n_rows:
         drawn = np.random.default_rng(options.seed).choice(n_rows, options.sample, replace=False)
         estimator = Anchors(n_rows, drawn, options.confidence_level, options.seed)
     return Subject(side, checked_labels, ids, estimator, frame, column_names(original))
+
+
+def with_groups(subject: Subject, groups: Any) -> Subject:
+    if groups is None:
+        return subject
+    return replace(subject, groups=check_groups(groups, subject.n_rows, "original"))
 
 
 def _standardized(vectors: Any, options: Options) -> Any:

@@ -17,6 +17,7 @@ from niceness.engine.strips import RowValues
 from niceness.engine.survey import Survey
 from niceness.measures.conflicts import classmates_of, label_conflict
 from niceness.measures.context import PerRow
+from niceness.measures.labels import grouped_label_rows
 from niceness.measures.rows import RowScorer
 
 
@@ -63,6 +64,8 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
     if classmates:
         conflict = label_conflict(runner, classmates, totals[classmates], queries, rows[0])
         rows = [values | {"label_conflict": conflict} for values in rows]
+    if labels is not None and subject.groups is not None:
+        rows = _across_groups(subject, sides, rows, options)
     nearest_unlike = {s.space: closest(runner, s, totals[s], queries) for s in shortlists}
     extras = {
         side.space: space_extras(subject, side, nearest_unlike[side.space]["key"], options)
@@ -81,6 +84,21 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
         )
         for side, scale, values, tally in zip(cases, scales, rows, tallies, strict=True)
     ]
+
+
+def _across_groups(
+    subject: Subject, sides: list[Side], rows: list[RowValues], options: Options
+) -> list[RowValues]:
+    def regrouped(side: Side, role: str, plain: RowValues) -> RowValues:
+        assert subject.labels and subject.groups is not None
+        given = (subject.estimator.queries, subject.labels.codes, subject.groups, options.k)
+        found = grouped_label_rows(options.runner, side.space, *given)
+        found["nn_error_ungrouped"] = plain[f"{role}.nn_error"]
+        return {f"{role}.{name}": values for name, values in found.items()}
+
+    original = regrouped(subject.side, "original", rows[0])
+    reduced = [regrouped(side, "reduced", plain) for side, plain in zip(sides, rows, strict=False)]
+    return [plain | original | own for plain, own in zip(rows, reduced or [{}], strict=True)]
 
 
 def fitted_scale(original: Space, reduced: Space) -> float | None:

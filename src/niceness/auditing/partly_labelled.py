@@ -16,6 +16,7 @@ from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
 from niceness.base.errors import InputError
 from niceness.data.blocks import Selection, map_blocks
+from niceness.data.groups import require_several
 from niceness.data.labels import NO_LABEL
 from niceness.data.sparse import is_sparse
 from niceness.data.vectors import check_any_vectors
@@ -53,7 +54,14 @@ def labelled_part(subject: Subject, options: Options) -> Subject:
     if len(estimator.queries) < 2:
         raise InputError("fewer than two of the sampled rows have a label; raise sample (--sample)")
     labels = replace(subject.labels, codes=subject.labels.codes[rows])
-    return Subject(_restricted(subject.side, rows, options.metric), labels, None, estimator, None)
+    groups = (
+        None
+        if subject.groups is None
+        else require_several(subject.groups[rows], "every labelled row is")
+    )
+    return Subject(
+        _restricted(subject.side, rows, options.metric), labels, None, estimator, None, None, groups
+    )
 
 
 def _restricted(side: Side, rows: np.ndarray, metric: Any) -> Side:
@@ -81,7 +89,7 @@ def _joined(subject: Subject, whole: Audit | None, part: Audit) -> Audit:
     is_labelled = subject.labels.codes[queries] != NO_LABEL
     for name in (*scores, *LABEL_COLUMNS, *ERROR_COLUMNS):
         if name in part.rows:
-            rows[name] = _with_gaps(part.rows[name], is_labelled)
+            rows[name] = with_gaps(part.rows[name], is_labelled)
     other = np.nan_to_num(rows["nearest_other_row"], nan=-1).astype(np.int64)
     rows["nearest_other_row"] = np.where(other >= 0, subject.labels.rows[other], -1)
     notes = [*(whole or part).notes, *on_labels(subject.labels)]
@@ -109,7 +117,7 @@ def _is_of_labels(name: str) -> bool:
     return SCORES[name.rpartition(".")[2]].needs_labels
 
 
-def _with_gaps(values: np.ndarray, is_given: np.ndarray) -> np.ndarray:
+def with_gaps(values: np.ndarray, is_given: np.ndarray) -> np.ndarray:
     """A gap is NaN among numbers, and otherwise empty text."""
     is_number = values.dtype.kind in "iuf" and (np.abs(values) < 2**53).all()
     values = values if is_number else values.astype(str)

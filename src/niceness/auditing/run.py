@@ -18,6 +18,7 @@ from niceness.auditing.inputs import (
     default_metric,
     reduced_side,
     reduction_name,
+    with_groups,
 )
 from niceness.auditing.options import FACTORS, Options, check_options
 from niceness.auditing.partly_labelled import partly_labelled_audits
@@ -36,6 +37,7 @@ def audit(
     *,
     labels: Any = None,
     ids: Any = None,
+    groups: Any = None,
     unlabelled: Any = None,
     use_rep: str | None = None,
     align: bool | None = None,
@@ -71,6 +73,9 @@ def audit(
         Each row's class. Rows with None, NaN or empty text are left out of the label scores.
     ids : array-like of shape (n_rows,), optional
         Each row's name, for `rows` and the report.
+    groups : array-like of shape (n_rows,), optional
+        Each row's patient, batch or speaker. `nn_error`, `knn_error` and `neighborhood_hit` then
+        take neighbours from other groups only, and `nn_error_ungrouped` is the plain error.
     unlabelled : value or list, optional
         Further labels that mean none, such as ``-1`` or ``"NA"``.
     use_rep : str, optional
@@ -134,9 +139,12 @@ def audit(
         unlabelled=unlabelled,
     )
     reductions = {} if reduced is None else {reduction_name(reduced): reduced}
-    return run_audits(resolved(Given(original, reductions, labels, ids), use_rep, align), options)[
-        0
-    ]
+    return run_audits(
+        resolved(
+            Given(original, reductions, labels, ids, columns={"groups": groups}), use_rep, align
+        ),
+        options,
+    )[0]
 
 
 def compare(
@@ -145,6 +153,7 @@ def compare(
     *,
     labels: Any = None,
     ids: Any = None,
+    groups: Any = None,
     use_rep: str | None = None,
     align: bool | None = None,
     **options: Any,
@@ -167,7 +176,9 @@ def compare(
     if len(named) < len(reductions):
         raise InputError("two reductions have the same name as text; rename one")
     options["metric"] = default_metric(options.get("metric"), named.values())
-    given = resolved(Given(original, named, labels, ids), use_rep, align)
+    given = resolved(
+        Given(original, named, labels, ids, columns={"groups": groups}), use_rep, align
+    )
     return Comparison(run_audits(given, check_options(**options)))
 
 
@@ -175,9 +186,12 @@ def run_audits(given: Given, options: Options) -> list[Audit]:
     reductions = given.reductions
     if not reductions and given.labels is None:
         raise InputError("there is nothing to audit; give a reduction, labels or both")
+    if given.labels is None and given.columns.get("groups") is not None:
+        raise InputError("groups bear on the label scores; pass labels too")
     check_extras(options.extra, given.labels is not None, bool(reductions))
     with working(options.n_jobs):
         subject = check_subject(given.original, given.labels, options, given.ids, len(reductions))
+        subject = with_groups(subject, given.columns.get("groups"))
         checked = {n: check_reduction(r, n, subject, options) for n, r in reductions.items()}
         is_partial = subject.labels is not None and subject.labels.n_missing > 0
         measured, explainer = (
@@ -188,14 +202,15 @@ def run_audits(given: Given, options: Options) -> list[Audit]:
         for group in _groups(checked, subject, options):
             found = measured(subject, group, options)
             audits += map(explainer.explained, found, group) if group else found
-    audits = [_with_context(found, given) for found in audits]
+    audits = [with_context(found, given) for found in audits]
     for note in dict.fromkeys(note for found in audits for note in found.notes):
         if note.startswith(WARNING):
             warn(note.removeprefix(WARNING))
     return audits
 
 
-def _with_context(found: Audit, given: Given) -> Audit:
+def with_context(found: Any, given: Given) -> Any:
+    """An audit or a check, with what is known of its input."""
     found = replace(found, notes=(*given.notes, *found.notes), source=given.source)
     if given.index is None:
         return found

@@ -8,11 +8,18 @@ import numpy as np
 from niceness.auditing.result_parts import (
     Bystanders,
     Confusion,
-    Finding,
     Grouping,
     Neighbors,
     Shepard,
     SpaceAudit,
+)
+from niceness.auditing.saved_parts import (
+    read_findings,
+    read_index,
+    read_table,
+    write_findings,
+    write_index,
+    write_table,
 )
 from niceness.base.strict_json import (
     attributes,
@@ -39,7 +46,6 @@ _NEIGHBOR_KEYS = ("original", "reduced")
 _GROUPING_KEYS = (
     "are_labels", "chance_purity", "purity_before", "purity_after", "harmed_share", "agreement",
 )  # fmt: skip
-_ROW_TYPES = {"f": "float", "i": "int", "u": "int", "b": "bool", "U": "str"}
 
 
 def audits_json(audits: Sequence[Any], with_rows: bool, as_comparison: bool = False) -> str:
@@ -59,7 +65,7 @@ def read_audit(entry: dict[str, Any]) -> dict[str, Any]:
         "pca_bound": read_curve(entry["pca_bound"]),
         "shepard": entry["shepard"] and _read_shepard(entry["shepard"]),
         "confusions": tuple(Confusion(**entries(c, _CONFUSION_KEYS)) for c in entry["confusions"]),
-        "rows": {n: _read_column(entry["rows"][n], t) for n, t in entry["row_types"].items()},
+        "rows": read_table(entry, "rows", "row_types"),
         "positions": entry["positions"] and np.array(entry["positions"], float),
         "notes": tuple(entry["notes"]),
         "n_unlabelled": entry.get("n_unlabelled", 0),
@@ -74,37 +80,25 @@ def _read_explanation(entry: dict[str, Any]) -> dict[str, Any]:
     """The first audits of format 1 have none of these keys."""
     near, others, index, grouping = map(entry.get, ("neighbors", "bystanders", "index", "grouping"))
     return {
-        "findings": tuple(
-            Finding(
-                found["kind"], found["text"], np.array(found["rows"], int), tuple(found["labels"])
-            )
-            for found in entry.get("findings", ())
-        ),
+        "findings": read_findings(entry.get("findings", ())),
         "baselines": {name: read_scores(s) for name, s in entry.get("baselines", {}).items()},
-        "by_label": {
-            n: _read_column(entry["by_label"][n], t)
-            for n, t in entry.get("by_label_types", {}).items()
-        },
+        "by_label": read_table(entry, "by_label", "by_label_types"),
         "rnx": read_curve(entry.get("rnx")),
         "_grouping": grouping and Grouping(**entries(grouping, _GROUPING_KEYS)),
         "_neighbors": near
         and Neighbors(*(np.array(near[key], np.int32) for key in _NEIGHBOR_KEYS)),
         "_bystanders": others
         and Bystanders(np.array(others["rows"], int), np.reshape(others["positions"], (-1, 2))),
-        "_index": index and _read_index(index["values"], index["type"]),
-        "_index_names": tuple(index["names"]) if index else (None,),
+        **read_index(index),
     }
 
 
 def _write_explanation(audit: Any, with_rows: bool) -> dict[str, Any]:
     written = {
         "verdict": audit.verdict,
-        "findings": [
-            attributes(finding, ("kind", "text", "rows", "labels")) for finding in audit.findings
-        ],
+        "findings": write_findings(audit.findings),
         "baselines": {name: write_scores(scores) for name, scores in audit.baselines.items()},
-        "by_label": audit.by_label,
-        "by_label_types": {name: _ROW_TYPES[v.dtype.kind] for name, v in audit.by_label.items()},
+        **write_table(audit.by_label, "by_label", "by_label_types"),
         "rnx": write_curve(audit.rnx),
         "grouping": audit._grouping and attributes(audit._grouping, _GROUPING_KEYS),
     }
@@ -113,33 +107,11 @@ def _write_explanation(audit: Any, with_rows: bool) -> dict[str, Any]:
     return written | {
         "neighbors": audit._neighbors and attributes(audit._neighbors, _NEIGHBOR_KEYS),
         "bystanders": audit._bystanders and attributes(audit._bystanders, ("rows", "positions")),
-        "index": None if audit._index is None else _write_index(audit._index, audit._index_names),
+        "index": write_index(audit),
     }
-
-
-def _write_index(values: np.ndarray, names: tuple[Any, ...]) -> dict[str, Any]:
-    """What JSON has no type for becomes text."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return [plain(part) for part in value]
-        return value if isinstance(value, int | float | str | None) else str(value)
-
-    listed = values.astype(str) if values.dtype.kind == "M" else values
-    return {
-        "values": [*map(plain, listed.tolist())],
-        "type": values.dtype.str,
-        "names": plain(names),
-    }
-
-
-def _read_index(values: list[Any], kind: str) -> np.ndarray:
-    items = (tuple(value) if isinstance(value, list) else value for value in values)
-    return np.fromiter(items, kind, len(values))
 
 
 def _write_audit(audit: Any, with_rows: bool) -> dict[str, Any]:
-    rows = audit.rows if with_rows else {}
     return attributes(audit, _PLAIN_KEYS) | {
         "approximate": audit.approximate,
         "scores": write_scores(audit.scores),
@@ -149,8 +121,7 @@ def _write_audit(audit: Any, with_rows: bool) -> dict[str, Any]:
         "pca_bound": write_curve(audit.pca_bound),
         "shepard": audit.shepard and attributes(audit.shepard, _SHEPARD_KEYS),
         "confusions": [attributes(confusion, _CONFUSION_KEYS) for confusion in audit.confusions],
-        "rows": rows,
-        "row_types": {name: _ROW_TYPES[values.dtype.kind] for name, values in rows.items()},
+        **write_table(audit.rows if with_rows else {}, "rows", "row_types"),
         "positions": audit.positions if with_rows else None,
         "notes": audit.notes,
         "n_unlabelled": audit.n_unlabelled,
@@ -189,9 +160,3 @@ def _factor_key(factor: float) -> str:
 
 def _read_curves(curves: dict[str, Any]) -> dict[float, Curve]:
     return {float(factor): read_curve(curve) for factor, curve in curves.items()}
-
-
-def _read_column(values: list[Any], kind: str) -> np.ndarray:
-    if kind == "int" and max(values, default=0) >= 2**63:
-        kind = "uint64"
-    return read_floats(values) if kind == "float" else np.array(values, dtype=kind)

@@ -1,13 +1,14 @@
 """`learning_curve`: would more labels help?"""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from niceness.auditing.advice import on_labels
 from niceness.auditing.given import Given, resolved
-from niceness.auditing.inputs import check_subject
+from niceness.auditing.inputs import check_subject, with_groups
 from niceness.auditing.options import check_options
 from niceness.auditing.partly_labelled import labelled_part
 from niceness.base.arguments import whole_number
@@ -22,10 +23,14 @@ DEFAULT_SIZES = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningCurve(Frozen, Plotted):
-    """The expected 1-NN `error` of a row, given each `size` of training set from the other rows."""
+    """The expected 1-NN `error` of a row, given each `size` of training set from the other rows.
+
+    With `groups` those are of other groups, and `error_ungrouped` is the plain curve.
+    """
 
     size: np.ndarray
     error: np.ndarray
+    error_ungrouped: np.ndarray | None = None
 
 
 def learning_curve(
@@ -33,6 +38,7 @@ def learning_curve(
     labels: Any,
     sizes: Any = None,
     *,
+    groups: Any = None,
     metric: Any = "euclidean",
     standardize: bool = False,
     unlabelled: Any = None,
@@ -52,18 +58,23 @@ def learning_curve(
     array([0.6   , 0.4   , 0.0833])
     """
     options = check_options(metric=metric, standardize=standardize, k=1, unlabelled=unlabelled)
-    given = resolved(Given(vectors, {}, labels), use_rep, align)
+    given = resolved(Given(vectors, {}, labels, columns={"groups": groups}), use_rep, align)
     with working(n_jobs):
-        subject = check_subject(given.original, given.labels, options)
+        subject = with_groups(
+            check_subject(given.original, given.labels, options), given.columns["groups"]
+        )
         if subject.labels is None:
             raise InputError("a learning curve needs labels")
         for note in on_labels(subject.labels):
             warn(note.removeprefix(WARNING))
         subject = labelled_part(subject, options) if subject.labels.n_missing else subject
         assert subject.labels
-        chosen = _check_sizes(sizes, subject.n_rows - 1)
-        errors = expected_errors(options.runner, subject.side.space, subject.labels.codes, chosen)
-    return LearningCurve(chosen, errors)
+        largest = 1 if subject.groups is None else np.bincount(subject.groups).max()
+        chosen = _check_sizes(sizes, subject.n_rows - int(largest))
+        errors = partial(
+            expected_errors, options.runner, subject.side.space, subject.labels.codes, chosen
+        )
+        return LearningCurve(chosen, errors(subject.groups), None if groups is None else errors())
 
 
 def _check_sizes(sizes: Any, most: int) -> np.ndarray:

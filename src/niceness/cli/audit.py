@@ -19,6 +19,7 @@ def audit(
     labels: flags.Labels = None,
     unlabelled: flags.Unlabelled = None,
     id_column: flags.Id = None,
+    groups: flags.Groups = None,
     reduce: Annotated[
         Several,
         Option(
@@ -71,16 +72,12 @@ def audit(
         int | None, Option(metavar="N", help="Score N random rows against all, with intervals.")
     ] = None,
     confidence_level: flags.Confidence = 0.95,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
-    ] = None,
+    scheduler: flags.Scheduler = None,
     seed: flags.Seed = 0,
     require: Annotated[
         Several, Option(metavar="TEST", help="Exit 1 unless, say, 'recall>=0.9'. Repeatable.")
     ] = None,
-    rows: Annotated[
-        str | None, Option(metavar="PATH", help="Write each row's scores: .csv, .tsv or .parquet.")
-    ] = None,
+    rows: flags.Rows = None,
     json: flags.Json = None,
     html: flags.Html = None,
     jobs: flags.Jobs = None,
@@ -121,11 +118,11 @@ def audit(
     if rows is not None:
         check_rows_path(rows)
 
-    inputs = Inputs(data, [labels], id_column, unlabelled)
-    label_values = inputs.labels(labels)
+    inputs = Inputs(data, [labels, groups], id_column, unlabelled)
+    label_values, group_values = inputs.labels(labels), inputs.column(groups)
     reductions: dict[str, Any] = {spec: spec for spec in reduce or ()} | plans
     for text in dict.fromkeys(reduced or ()):
-        title, values = inputs.beside(text, [labels])
+        title, values = inputs.beside(text, [labels, groups])
         reductions[text if title in reductions else title] = values
     check_outputs(json, [rows, html], [*inputs.paths, *map(Path, plans)])
 
@@ -133,7 +130,7 @@ def audit(
         options = replace(options, runner=runner_for(client))
         notes = inputs.notes_on(reduced or ())
         given = Given(inputs.named, reductions, label_values, inputs.ids(), notes, Path(data).name)
-        audits = run_audits(given, options)
+        audits = run_audits(replace(given, columns={"groups": group_values}), options)
     if rows is not None:
         write_rows(audits, rows)
     audits = [replace(a, _unmet=tuple(filter(None, (t.failure(a) for t in tests)))) for a in audits]

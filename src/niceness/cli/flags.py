@@ -25,6 +25,18 @@ Unlabelled = Annotated[
         "[default: NA and its like, in a CSV]",
     ),
 ]
+Groups = Annotated[
+    str | None,
+    Option("--groups", metavar="NAME", help="Each row's batch; neighbours come from the others."),
+]
+Scheduler = Annotated[
+    str | None,
+    Option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),
+]
+Rows = Annotated[
+    str | None,
+    Option("--rows", metavar="PATH", help="Write each row's scores: .csv, .tsv or .parquet."),
+]
 K = Annotated[int, Option("-k", "--k", metavar="N", help="Neighbours per row.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Seeds every random choice.")]
 Json = Annotated[

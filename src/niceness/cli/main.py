@@ -11,6 +11,7 @@ import typer
 from niceness.base.errors import InputError, out_of_memory, printable, without_passwords
 from niceness.cli.audit import audit, demo
 from niceness.cli.certify import certify, tune
+from niceness.cli.check import check
 from niceness.cli.index import index, search
 from niceness.cli.reproduce import reproduce
 from niceness.cli.shrink import apply, recipe, shrink
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (audit, shrink, apply, recipe, index, search, certify, tune, reproduce, demo):
+for command in (audit, check, shrink, apply, recipe, index, search, certify, tune, reproduce, demo):
     app.command()(command)
 
 

@@ -72,17 +72,18 @@ class Inputs:
             return values
         return filled_column(values, len(order), source.title, self.source.title)[order]
 
-    def beside(self, data: str, columns: Iterable[str | None]) -> tuple[str, Any]:
+    def beside(self, data: str, columns: Iterable[str | None]) -> tuple[str, NamedColumns]:
         """The title and vectors of another `DATA` with the same rows, or of a name in this file."""
         source = Source(self.whole(data))
         self.paths += source.contents.files()
         vectors = source.vectors([*self._reserved, *columns, self.id_text])
         say_remarks(source)
-        if (order := self._order_in(source)) is None:
-            return source.title, vectors
-        if is_sparse(vectors):
-            return source.title, vectors.tocsr()[order]
-        return source.title, map_blocks(np.asarray, Selection(vectors, order))
+        names, order = source.contents.columns, self._order_in(source)
+        if order is not None and is_sparse(vectors):
+            vectors = vectors.tocsr()[order]
+        elif order is not None:
+            vectors = map_blocks(np.asarray, Selection(vectors, order))
+        return source.title, NamedColumns(vectors, names)
 
     def other(self, text: str, columns: Iterable[str | None]) -> "Inputs":
         """Another `DATA` with rows of its own, or a name in this file."""

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from niceness.auditing.result import Audit
 from niceness.base.arguments import one_of
 from niceness.base.errors import InputError
 from niceness.certifying.targets.catalog import TARGETS
+from niceness.checking.catalog import CHECK_SCORES, NEEDS
 from niceness.measures.catalog import SCORES
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -28,7 +28,7 @@ class Requirement:
         name = self.name.rpartition(".")[2]
         return name if SCORES[name].is_extra else None
 
-    def failure(self, audit: Audit) -> str | None:
+    def failure(self, audit: Any) -> str | None:
         """Why the audit falls short, judged by the unfavourable end of the interval."""
         side, _, name = self.name.rpartition(".")
         score = (getattr(audit, side) if side else audit).scores.get(name)
@@ -53,6 +53,15 @@ def parse_requirement(text: str, has_labels: bool, has_reduction: bool) -> Requi
         raise InputError(f"--require {text!r} needs --labels")
     if not name.startswith("original.") and not has_reduction:
         raise InputError(f"--require {text!r} needs --reduce or --reduced")
+    return Requirement(name, comparison, threshold)
+
+
+def parse_check_requirement(text: str, given: dict[str, Any]) -> Requirement:
+    """`given` has the flags that some scores need."""
+    name, comparison, threshold = _parts(text)
+    name = one_of(name, "score", CHECK_SCORES)
+    if lacking := [flag for flag, names in NEEDS.items() if name in names and not given[flag]]:
+        raise InputError(f"--require {text!r} needs --{lacking[0]}")
     return Requirement(name, comparison, threshold)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from niceness.data.blocks import spans
+from niceness.data.blocks import bounded_sample, spans
 from niceness.engine.space import Space
 
 BLOCK = 1024
@@ -28,3 +28,23 @@ def rough_neighbors(space: Space, rows: np.ndarray, k: int) -> np.ndarray:
         near = keys.argpartition(k - 1)[:, :k]
         found.append(np.take_along_axis(near, np.take_along_axis(keys, near, 1).argsort(), 1))
     return np.concatenate(found)
+
+
+class Landmarks:
+    """Coordinates under any metric, from the keys to some random rows. They resemble a PCA's."""
+
+    def __init__(self, space: Space, count: int, width: int, seed: int) -> None:
+        self.space, self.rows = space, bounded_sample(np.arange(space.n_rows), count, seed)
+        self.among = rough_keys(space, self.rows, self.rows).astype(float)
+        self.means = self.among.mean(axis=0)
+        values, vectors = np.linalg.eigh(
+            self.means + self.means[:, None] - self.among - self.means.mean()
+        )
+        kept = np.flatnonzero(values > 1e-6 * np.abs(values).max())[-width:]
+        self.axes = vectors[:, kept] / np.sqrt(values[kept])
+
+    def keys(self, rows: np.ndarray) -> np.ndarray:
+        return rough_keys(self.space, rows, self.rows)
+
+    def coordinates(self, keys: np.ndarray) -> np.ndarray:
+        return (self.means - keys) @ self.axes

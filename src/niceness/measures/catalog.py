@@ -123,6 +123,9 @@ SCORES = {
         of_spaces=agreement.clustering_agreement,
     ),
     "nn_error": _low("share of rows whose nearest row has another label", per_space=True),
+    "nn_error_ungrouped": _low(
+        "nn_error when rows of the same group count as neighbours", per_space=True
+    ),
     "knn_error": _low("share of rows that a vote of their k nearest mislabels", per_space=True),
     "neighborhood_hit": _high("share of the k nearest with the row's label", per_space=True),
     "bayes_error_low": _low(

@@ -1,9 +1,15 @@
 """How well neighbours predict a row's label, in one space. Tied rows share their votes."""
 
+from functools import partial
+
 import numpy as np
 
+from niceness.engine.masked import Masked
 from niceness.engine.neighbors import Neighbors
+from niceness.engine.space import Space
 from niceness.engine.strips import RowValues
+from niceness.engine.survey import Neighborhoods, Survey
+from niceness.engine.tiles import Runner
 from niceness.stats.votes import count_votes
 
 
@@ -17,3 +23,21 @@ def label_rows(near: Neighbors, rows: np.ndarray, labels: np.ndarray, k: int) ->
         "knn_error": 1 - wins,
         "neighborhood_hit": (shares * agrees).sum(axis=1).clip(max=k) / k,
     }
+
+
+def grouped_label_rows(
+    runner: Runner,
+    space: Space,
+    queries: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray,
+    k: int,
+) -> RowValues:
+    """With neighbours from other groups only, of which there may be fewer than `k`."""
+    k = min(k, len(groups) - int(np.bincount(groups).max()))
+    survey = Survey(runner, Masked(space, groups), queries, k, partial(_scored, labels, k))
+    return survey.run([], [])[0][0]
+
+
+def _scored(labels: np.ndarray, k: int, found: Neighborhoods) -> RowValues:
+    return label_rows(found.original, found.rows, labels, k)

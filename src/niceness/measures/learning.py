@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from niceness.engine.masked import Masked
 from niceness.engine.neighbors import ordered, packed_columns, runs
 from niceness.engine.space import Space
 from niceness.engine.strips import map_strips
@@ -20,17 +21,24 @@ NEGLECTED = 5e-5
 
 
 def expected_errors(
-    runner: Runner, space: Space, labels: np.ndarray, sizes: np.ndarray
+    runner: Runner,
+    space: Space,
+    labels: np.ndarray,
+    sizes: np.ndarray,
+    groups: np.ndarray | None = None,
 ) -> np.ndarray:
-    n_rows = space.n_rows
-    depth = min(n_rows - 1, math.ceil(-math.log(NEGLECTED) * (n_rows - 1) / sizes.min()))
-    visit = partial(_unlike_by_rank, space, labels, depth)
-    unlike = (
-        sum(map_strips(runner, [space], np.arange(n_rows), visit, "Ranking neighbours")) / n_rows
-    )
-    left = n_rows - np.arange(1, depth + 1)
-    absent = (np.cumprod((left - size).clip(min=0) / left) for size in sizes)
-    return np.array([-np.diff(chance, prepend=1) @ unlike for chance in absent])
+    """With `groups`, a row's training set is drawn from the other groups."""
+    n_rows, errors = space.n_rows, np.zeros(len(sizes))
+    pools = n_rows - (np.ones(n_rows, int) if groups is None else np.bincount(groups)[groups])
+    space = space if groups is None else Masked(space, groups)
+    for pool in np.unique(pools).tolist():
+        depth = min(pool, math.ceil(-math.log(NEGLECTED) * pool / sizes.min()))
+        visit, rows = partial(_unlike_by_rank, space, labels, depth), np.flatnonzero(pools == pool)
+        unlike = sum(map_strips(runner, [space], rows, visit, "Ranking neighbours")) / n_rows
+        left = pool - np.arange(depth)
+        absent = (np.cumprod((left - size).clip(min=0) / left) for size in sizes)
+        errors += [-np.diff(chance, prepend=1) @ unlike for chance in absent]
+    return errors
 
 
 def _unlike_by_rank(space: Space, labels: np.ndarray, depth: int, strip: Tile) -> np.ndarray:

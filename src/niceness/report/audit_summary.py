@@ -14,7 +14,15 @@ from niceness.measures.catalog import SCORES
 from niceness.report.summary import Summary, Table, estimate
 
 # These ranked reductions best by the test accuracy that they lost; see `docs/thesis.md`.
-LEADING = ("nn_error", "recall", "rnx_auc", "trustworthiness", "continuity", "knn_error")
+LEADING = (
+    "nn_error",
+    "nn_error_ungrouped",
+    "recall",
+    "rnx_auc",
+    "trustworthiness",
+    "continuity",
+    "knn_error",
+)
 # The transfer bound is called informative below this share of the value that it has for all pairs.
 INFORMATIVE = 0.5
 BASELINE_NAMES = {"pca": "PCA baseline", "clusters": "groups alone", "chance": "chance"}
@@ -61,7 +69,7 @@ def leading_findings(audit: Audit, count: int) -> list[Finding]:
 
 def _next_step(audits: Sequence[Audit]) -> str:
     if not audits[0].reduced:
-        return "Read the rows with the highest label_conflict; their labels may be wrong."
+        return "To find wrong labels, twins and leaked test rows, run check."
     if any(audit._neighbors is None for audit in audits):
         return "For baselines and findings, pass explain=True (--explain)."
     if all(mark == GOOD for audit in audits for mark in marks_of(audit).values()):
@@ -121,6 +129,8 @@ def _on_labels(audit: Audit) -> Iterator[str]:
             f"another label, and {percent(scores['neighborhood_hit'].value)} of a row's "
             f"{audit.k} nearest share its label. {_on_conflicts(audit)}"
         )
+        if plain := scores.get("nn_error_ungrouped"):
+            yield f"Those are of other groups; among all rows the error is {percent(plain.value)}."
 
 
 def _on_conflicts(audit: Audit) -> str:

@@ -9,8 +9,10 @@ from markupsafe import Markup
 
 from niceness.auditing.result import Audit, Comparison
 from niceness.base.wording import number, settings_text
+from niceness.checking.result import Check, CheckComparison
 from niceness.indexing.index import Index
 from niceness.report.audit_page import audit_parts
+from niceness.report.check_page import check_parts
 from niceness.report.figures.gallery import charts_of
 from niceness.report.pictures import picture
 from niceness.report.plan_summary import megabytes
@@ -31,6 +33,8 @@ def page_html(result: Any) -> str:
     audits = [result] if isinstance(result, Audit) else audits
     if audits:
         template, parts = "audit.html", audit_parts(audits)
+    elif isinstance(result, Check | CheckComparison):
+        template, parts = "check.html", check_parts(result)
     else:
         pictures = [picture(chart, result) for chart in charts_of(result).values()]
         sections = [Section("Figures", pictures, list(_search_listings(result)))]

@@ -3,11 +3,10 @@
 import csv
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
-from niceness.auditing.result import Audit
 from niceness.base.arguments import one_of
 from niceness.base.output import PathLike, replacing
 from niceness.formats.layout import NUMBER
@@ -20,10 +19,17 @@ def check_rows_path(path: PathLike) -> str:
     return one_of(Path(path).suffix, "ending for a file of rows", [*DELIMITERS, ".parquet"])
 
 
-def write_rows(audits: Sequence[Audit], path: PathLike) -> None:
-    """One line per row and reduction, the latter named in the last column."""
-    columns = {name: np.concatenate([a.rows[name] for a in audits]) for name in audits[0].rows}
-    columns["reduction"] = np.repeat([a.name for a in audits], len(audits[0].rows["row"]))
+def write_rows(results: Sequence[Any], path: PathLike, title: str | None = "reduction") -> None:
+    """One line per row and result, the latter named in a last column of that `title`.
+
+    A column that only some results have is empty for the others.
+    """
+    count, columns = len(results[0].rows["row"]), {}
+    for name, values in {n: v for result in results for n, v in result.rows.items()}.items():
+        gaps = np.full(count, "" if values.dtype.kind == "U" else np.nan)
+        columns[name] = np.concatenate([result.rows.get(name, gaps) for result in results])
+    if title:
+        columns[title] = np.repeat([result.name for result in results], count)
     write_columns(columns, path)
 
 

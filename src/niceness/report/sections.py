@@ -15,6 +15,7 @@ class Listing:
     table: Table
     marks: list[tuple[str, str]] = field(default_factory=list)
     is_folded: bool = False
+    is_text: bool = False
 
 
 @dataclass(frozen=True)

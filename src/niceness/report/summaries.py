@@ -10,9 +10,11 @@ from niceness.auditing.result import Audit, Comparison
 from niceness.base.wording import counted, number, percent
 from niceness.certifying.certificate import Certificate
 from niceness.checking.learning import LearningCurve
+from niceness.checking.result import Check, CheckComparison
 from niceness.indexing.index import Index
 from niceness.report.audit_summary import audit_summary
 from niceness.report.certificate_summary import certificate_summary, tuning_summary
+from niceness.report.check_summary import check_summary
 from niceness.report.index_summary import index_summary
 from niceness.report.plan_summary import plan_summary
 from niceness.report.summary import Summary, Table, estimate
@@ -31,6 +33,8 @@ summarize.register(Audit, lambda audit: audit_summary([audit]))
 summarize.register(Comparison, lambda comparison: audit_summary(list(comparison.values())))
 summarize.register(Reproduction, reproduction_summary)
 summarize.register(Plan, plan_summary)
+summarize.register(Check, check_summary)
+summarize.register(CheckComparison, check_summary)
 summarize.register(Index, index_summary)
 summarize.register(Tuning, tuning_summary)
 summarize.register(Certificate, certificate_summary)
@@ -63,4 +67,8 @@ def _(curve: LearningCurve) -> Summary:
             f"From {few:,} to {many:,} labelled rows, the error goes from {percent(before)} to "
             f"{percent(after)}. The curve says nothing of sizes beyond the data."
         )
-    return Summary("Expected 1-NN error", Table(["training rows", "error"], lines), sentences)
+    header = ["training rows", "error"]
+    if curve.error_ungrouped is not None:
+        header = ["training rows", "from other groups", "from any row"]
+        lines = [[*line, number(e)] for line, e in zip(lines, curve.error_ungrouped, strict=True)]
+    return Summary("Expected 1-NN error", Table(header, lines), sentences)

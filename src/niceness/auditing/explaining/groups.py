@@ -8,7 +8,7 @@ import numpy as np
 
 from niceness.data.blocks import bounded_sample, spans
 from niceness.data.labels import Labels
-from niceness.engine.rough import rough_keys
+from niceness.engine.rough import Landmarks
 from niceness.engine.space import Space
 from niceness.linalg.kmeans import kmeans
 
@@ -51,26 +51,15 @@ def labelled_groups(labels: Labels) -> Groups:
 
 
 def clusters_of(space: Space, seed: int) -> Groups:
-    """k-means, on coordinates that distances to landmarks give under any metric."""
+    """By k-means."""
     from sklearn.exceptions import ConvergenceWarning
 
-    everyone = np.arange(space.n_rows)
-    landmarks = bounded_sample(everyone, LANDMARKS, seed)
-    among = rough_keys(space, landmarks, landmarks).astype(float)
-    means = among.mean(axis=0)
-    values, vectors = np.linalg.eigh(means + means[:, None] - among - means.mean())
-    is_kept = (values > 1e-4 * np.abs(values).max()) & (
-        values.argsort().argsort() >= len(values) - SKETCH_WIDTH
-    )
-    axes, count = (
-        vectors[:, is_kept] / np.sqrt(values[is_kept]),
-        min(MOST_CLUSTERS, space.n_rows // ROWS_PER_CLUSTER),
-    )
-    codes = np.zeros(space.n_rows, int)
-    if count > 1 and is_kept.any():
+    everyone, landmarks = np.arange(space.n_rows), Landmarks(space, LANDMARKS, SKETCH_WIDTH, seed)
+    codes, count = np.zeros(space.n_rows, int), min(MOST_CLUSTERS, space.n_rows // ROWS_PER_CLUSTER)
+    if count > 1 and landmarks.axes.size:
 
         def sketch(rows: np.ndarray) -> np.ndarray:
-            return (means - rough_keys(space, rows, landmarks)) @ axes
+            return landmarks.coordinates(landmarks.keys(rows))
 
         with warnings.catch_warnings():
             warnings.simplefilter(

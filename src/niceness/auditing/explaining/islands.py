@@ -49,7 +49,8 @@ def islands_of(members: np.ndarray, original: Space, reduced: Space, seed: int) 
     large = np.flatnonzero(sizes >= max(LEAST_ROWS, LEAST_SHARE * len(rows)))
     if len(large) < 2:
         return Islands(np.ones(1))
-    theirs = pieces[rough_neighbors(original, rows, LINKS)]
+    # With more links than a small island has rows, some would have to leave it.
+    theirs = pieces[rough_neighbors(original, rows, min(LINKS, sizes[large].min() // 2))]
     table = np.array(
         [np.bincount(theirs[pieces == piece].ravel(), None, len(sizes))[large] for piece in large]
     )

@@ -10,7 +10,8 @@ from niceness.auditing.explaining.groups import Groups
 from niceness.auditing.result_parts import Finding, Neighbors
 
 # Two groups' mixing is 0 when they share no neighbours, and 1 when chance picks between them.
-LEAST_MIXING, LEAST_RISE = 0.35, 3
+# They are merged if it reaches the first of these plus the second times the original's.
+LEAST_MIXING, LEAST_RISE = 0.2, 3
 # Fewer rows, or a smaller share of the smaller group, could meet by accident.
 LEAST_ROWS, LEAST_SHARE = 10, 0.3
 
@@ -32,9 +33,7 @@ def merges(groups: Groups, rows: np.ndarray, near: Neighbors) -> Iterator[tuple[
     own, theirs = groups.codes[rows], groups.codes[near.reduced]
     counts = np.bincount(own[own >= 0], None, len(groups.names))
     fewest = np.minimum(counts[first], counts[second])
-    for at in np.flatnonzero(
-        (now >= LEAST_MIXING) & (now >= LEAST_RISE * was) & (2 * fewest >= LEAST_ROWS)
-    ):
+    for at in np.flatnonzero((now >= LEAST_MIXING + LEAST_RISE * was) & (2 * fewest >= LEAST_ROWS)):
         a, b = first[at], second[at]
         met = [
             np.flatnonzero(own == x)[(theirs[own == x] == y).any(axis=1)]

@@ -1,5 +1,7 @@
 """Curves over the radius, for an audit or a pair profile."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -81,4 +83,20 @@ CURVES = {
         partial(_lipschitzness, "pl_unary", "share of rows"),
         partial(_of_spaces, "pl_unary"),
     ),
+}
+
+
+def _of_checks(name: str, meaning: str, axes: Axes, result: Any) -> None:
+    checks = result.values() if isinstance(result, Mapping) else [result]
+    draw_curves(axes, {f" {c.name}" * (len(checks) > 1): getattr(c, name) for c in checks}, meaning)
+
+
+CHECK_CURVES = {
+    name: replace(
+        CURVES[name],
+        reading=CURVES[name].reading.partition(" The reduced line")[0],
+        draw=partial(_of_checks, name, meaning),
+        applies=lambda result: isinstance(result, Mapping) or result.pl_unary,
+    )
+    for name, meaning in (("pl_conditional", "share of close pairs"), ("pl_unary", "share of rows"))
 }

@@ -11,6 +11,7 @@ from niceness.base.errors import InputError
 from niceness.base.values import Curve
 from niceness.certifying.certificate import Certificate
 from niceness.checking.learning import LearningCurve
+from niceness.checking.result import Check, CheckComparison
 from niceness.indexing.index import Index
 from niceness.report.figures import audit, curves, plan, thesis
 from niceness.report.figures.canvas import COLORS, SIZE, Chart
@@ -24,6 +25,15 @@ from niceness.tuning.result import Tuning
 def _learning(axes: Axes, curve: LearningCurve) -> None:
     order = curve.size.argsort()
     axes.semilogx(curve.size[order], curve.error[order], "o-", color=COLORS[0])
+    if curve.error_ungrouped is not None:
+        axes.lines[-1].set_label("from other groups")
+        axes.plot(
+            curve.size[order],
+            curve.error_ungrouped[order],
+            "o--",
+            color=COLORS[1],
+            label="from any row",
+        )
     axes.set(xlabel="training rows", ylabel="expected 1-NN error", ylim=(0, None))
 
 
@@ -31,6 +41,8 @@ CHARTS: dict[type, dict[str, Chart]] = {
     Audit: audit.ROWS | curves.CURVES,
     Comparison: {"recall": audit.SIZES, "rnx": audit.RNX},
     PairProfile: curves.CURVES,
+    Check: curves.CHECK_CURVES,
+    CheckComparison: curves.CHECK_CURVES,
     Plan: plan.FRONTIERS,
     Certificate: {"queries": BY_QUERY},
     Index: INDEX_CHARTS,

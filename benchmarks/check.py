@@ -1,0 +1,133 @@
+"""`check` beside cleanlab, on the same features."""
+
+import contextlib
+import io
+import sys
+import time
+import warnings
+
+import numpy as np
+from cleanlab import Datalab
+from cleanlab.rank import get_label_quality_scores
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, pairwise_distances
+from sklearn.model_selection import cross_val_predict
+
+import niceness
+from benchmarks import common
+from benchmarks.common import show
+from tests.noising import KINDS, noisy_labels
+
+SETS, ROWS, SEEDS = ("mnist", "banking77", "gassensor", "spambase", "har", "isolet"), 5000, (11, 12)
+# The peer gets whichever of these, and of its two scores, turns out best in each case.
+FREEDOMS, METHODS = (1, 10, 100), ("self_confidence", "normalized_margin")
+
+
+def features(name):
+    """Standardized where columns have different units, then centred with a mean square of 1."""
+    if name == "mnist":
+        X, y = common.mnist(60_000)
+    else:
+        X, y, *_ = common.labelled_set(name, 60_000)
+    rows = np.random.default_rng(1).permutation(len(X))[:ROWS]
+    X, y = X[rows] - X[rows].mean(axis=0), np.unique(y[rows], return_inverse=True)[1]
+    X = X / X.std(axis=0) if name in ("gassensor", "spambase") else X
+    return (X / np.sqrt(X.var(axis=0).sum())).astype(np.float32), y
+
+
+def chances(X, y, freedom):
+    return cross_val_predict(LogisticRegression(C=freedom), X, y, method="predict_proba")
+
+
+def wrong_labels():
+    leads = []
+    for name in SETS:
+        X, y = features(name)
+        for kind in KINDS:
+            runs = []
+            for seed in SEEDS:
+                noisy = noisy_labels(X, y, kind, np.random.default_rng(seed))
+                rows, fits = niceness.check(X, noisy).rows, [chances(X, noisy, c) for c in FREEDOMS]
+                theirs = (
+                    -get_label_quality_scores(noisy, p, method=m) for p in fits for m in METHODS
+                )
+                precisions = [
+                    average_precision_score(noisy != y, s) for s in (rows["label_score"], *theirs)
+                ]
+                runs.append([rows["label_issue"].sum() / (noisy != y).sum(), *precisions])
+            marked, ours, *peer = np.mean(runs, axis=0)
+            leads.append(ours - max(peer))
+            show(
+                f"{name}, {kind}: {ours:.3f}, cleanlab {max(peer):.3f}; marked {marked:.2f}x",
+                f"{leads[-1]:+.3f}",
+                "at least -0.05",
+            )
+    show("Mean lead in average precision", f"{np.mean(leads):+.3f}", "at least 0.05")
+
+
+def datalab(X, y=None, **given):
+    lab = Datalab(
+        {"y": np.zeros(len(X), int) if y is None else y}, label_name=None if y is None else "y"
+    )
+    with contextlib.redirect_stdout(io.StringIO()):
+        lab.find_issues(features=X, **given)
+    return lab.get_issues()
+
+
+def planted():
+    """A near twin is a row plus noise of up to half its distance to its nearest row."""
+    for name in SETS:
+        (X, _), rng = features(name), np.random.default_rng(0)
+        X = np.unique(X, axis=0)
+        rows, noise = rng.permutation(len(X))[:100], rng.normal(size=(100, X.shape[1]))
+        gaps = np.sort(pairwise_distances(X[rows], X))[:, 1] * rng.uniform(0.02, 0.5, 100)
+        twins = X[rows] + noise * (gaps / np.linalg.norm(noise, axis=1))[:, None]
+        # An outlier has some of its values from other rows: between a tenth and all of them.
+        is_swapped = rng.random(noise.shape) < rng.uniform(0.1, 1, (100, 1))
+        outliers = np.where(is_swapped, rng.permuted(X, axis=0)[:100], X[rows])
+        cases = (
+            ("near twins", twins, "twin_score", "near_duplicate", rows),
+            ("outliers", outliers, "outlier_score", "outlier", []),
+        )
+        for title, added, column, issue, partners in cases:
+            whole = np.vstack([X, added]).astype(np.float32)
+            is_planted = (np.arange(len(whole)) >= len(X)) | np.isin(
+                np.arange(len(whole)), partners
+            )
+            ours = niceness.check(whole, metric="cosine").rows[column]
+            theirs = -datalab(whole, issue_types={issue: {"metric": "cosine"}})[f"{issue}_score"]
+            ours, theirs = (average_precision_score(is_planted, s) for s in (ours, theirs))
+            show(
+                f"{name}, {title}: {ours:.3f}, Datalab {theirs:.3f}",
+                f"{ours - theirs:+.3f}",
+                "at least 0",
+            )
+
+
+def ours_on_mnist():
+    X, y = common.mnist(60_000)
+    X /= 255
+    niceness.check(X[:6000], y[:6000])
+    start = time.perf_counter()
+    return common.peak_growth_gb(lambda: niceness.check(X, y)), time.perf_counter() - start
+
+
+def speed():
+    memory, ours = common.in_fresh_process(ours_on_mnist)
+    X, y = common.mnist(60_000)
+    X /= 255
+    theirs = common.seconds(lambda: datalab(X, y, pred_probs=chances(X, y, 1)))
+    show(
+        f"60,000 MNIST rows: {ours:.0f} s, Datalab {theirs:.0f} s",
+        f"{ours / theirs:.2f}x",
+        "at most 0.33x",
+    )
+    show("  memory", f"{memory:.2f} GB", "at most 1 GB")
+
+
+if __name__ == "__main__":
+    common.describe_machine()
+    warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (wrong_labels, planted, speed)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,0 +1,18 @@
+"""Rows that lie far from all others."""
+
+import numpy as np
+
+# Tukey's mark of "far out": this many interquartile ranges above the upper quartile.
+FENCE = 3
+# Where distances hardly vary, a row must also be this many times as remote as usual.
+LEAST_SCORE = 1.25
+
+
+def outlier_scores(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean distance to a row's nearest, over the usual one; and which rows to look at."""
+    means = np.sqrt(keys).mean(axis=1)
+    if not means.any():
+        return means, means > 0
+    scores = means / np.median(means[means > 0])
+    low, high = np.quantile(scores[scores > 0], [0.25, 0.75])
+    return scores, scores > max(LEAST_SCORE, high + FENCE * (high - low))

@@ -1,0 +1,49 @@
+"""The one pass over all pairs from which a check is made."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from niceness.auditing.inputs import Subject
+from niceness.auditing.options import Options
+from niceness.checking.wrong_labels import VOTERS
+from niceness.engine.heap import members_of
+from niceness.engine.shortlist import Shortlist
+from niceness.engine.strips import RowValues
+from niceness.engine.survey import Neighborhoods, Survey
+from niceness.engine.tiles import Reduction
+from niceness.measures.labels import label_rows
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    rows: RowValues  # `members` and `keys` of the k nearest, and with labels their scores
+    voters: np.ndarray | None  # more neighbours, in float32's order
+    totals: dict[Reduction, Any]
+
+
+def survey(subject: Subject, options: Options, riders: list[Reduction]) -> Surveyed:
+    space, labels, everyone = subject.side.space, subject.label_codes, np.arange(subject.n_rows)
+    wide = (
+        [] if labels is None else [Shortlist(space, len(everyone), min(VOTERS, len(everyone) - 1))]
+    )
+    # Files are often sorted by split or label, which row order would bring into every tie.
+    lots = np.random.default_rng([options.seed, 5]).permutation(len(everyone))
+    scorer = partial(_scored, options.k, labels, lots)
+    (rows,), totals = Survey(options.runner, space, everyone, options.k, scorer).run(
+        [], [*wide, *riders]
+    )
+    voters = members_of(np.sort(totals.pop(wide[0]).heaps, axis=1)) if wide else None
+    return Surveyed(rows, voters, totals)
+
+
+def _scored(k: int, labels: np.ndarray | None, lots: np.ndarray, found: Neighborhoods) -> RowValues:
+    near = found.original
+    turns = (lots[near.members] - lots[found.rows, None]) % len(lots)
+    order = np.lexsort((turns, np.where(near.members >= 0, near.ranks.closer, len(lots))))[:, :k]
+    lists = {
+        name: np.take_along_axis(getattr(near, name), order, 1) for name in ("members", "keys")
+    }
+    return lists if labels is None else lists | label_rows(near, found.rows, labels, k)

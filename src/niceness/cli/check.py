@@ -1,0 +1,107 @@
+"""`niceness check`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Exit, Option
+
+from niceness.base.errors import InputError
+from niceness.cli import flags
+
+
+def check(
+    context: Context,
+    data: flags.Data,
+    labels: flags.Labels = None,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="Each row's part: train, test and so on.")
+    ] = None,
+    groups: flags.Groups = None,
+    show: Annotated[str | None, Option(metavar="NAME", help="A text to show for each row.")] = None,
+    embedding: Annotated[
+        list[str] | None,
+        Option(metavar="DATA", help="Other vectors of the same rows, to rank. Repeatable."),
+    ] = None,
+    metric: Annotated[
+        str, Option(metavar="NAME", help="euclidean, cosine, precomputed or one of SciPy's.")
+    ] = "euclidean",
+    k: flags.K = 10,
+    twin_threshold: Annotated[
+        float | None,
+        Option(metavar="T", help="Near twins' distance, or cosine.  [default: from the data]"),
+    ] = None,
+    pred_probs: Annotated[
+        str | None, Option(metavar="DATA", help="Your model's out-of-sample chances, by class.")
+    ] = None,
+    standardize: Annotated[
+        bool, Option("--standardize", help="Z-score the columns first.")
+    ] = False,
+    unlabelled: flags.Unlabelled = None,
+    id_column: flags.Id = None,
+    confidence_level: flags.Confidence = 0.95,
+    scheduler: flags.Scheduler = None,
+    seed: flags.Seed = 0,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="TEST", help="Exit 1 unless, say, 'leaked<=0.01'. Repeatable."),
+    ] = None,
+    rows: flags.Rows = None,
+    json: flags.Json = None,
+    html: flags.Html = None,
+    jobs: flags.Jobs = None,
+) -> None:
+    """Say whether labels can be learnt and a test score believed; find twins and wrong labels."""
+    from niceness.auditing.given import Given
+    from niceness.auditing.options import check_options
+    from niceness.checking.result import CheckComparison
+    from niceness.checking.run import run_checks
+    from niceness.checking.saved import checks_json
+    from niceness.cli.reading import Inputs
+    from niceness.cli.requirements import parse_check_requirement
+    from niceness.cli.writing import check_outputs, report
+    from niceness.engine.cluster import connected, runner_for
+    from niceness.report.rows_file import check_rows_path, write_rows
+
+    flags.threads_for(context, jobs)
+    tests = [parse_check_requirement(text, context.params) for text in require or ()]
+    if embedding and not labels:
+        raise InputError("embeddings are ranked by how they suit labels; add --labels")
+    options = check_options(
+        metric=metric,
+        k=k,
+        standardize=standardize,
+        unlabelled=unlabelled,
+        confidence_level=confidence_level,
+        random_state=seed,
+    )
+    if rows is not None:
+        check_rows_path(rows)
+    named = [labels, split, groups, show]
+    inputs = Inputs(data, named, id_column, unlabelled)
+    label_values, title = inputs.labels(labels), Path(data).name
+    columns = {
+        "split": inputs.column(split),
+        "groups": inputs.column(groups),
+        "show": inputs.column(show),
+    }
+    columns["pred_probs"] = pred_probs and inputs.beside(pred_probs, named)[1]
+    embeddings = {title: inputs.named} | {
+        text: inputs.beside(text, named)[1] for text in embedding or ()
+    }
+    check_outputs(json, [rows, html], inputs.paths)
+
+    given = Given(inputs.named, {}, label_values, inputs.ids(), (), title, None, columns)
+    with connected(scheduler) as client:
+        checks = run_checks(
+            embeddings, given, twin_threshold, replace(options, runner=runner_for(client))
+        )
+    checks = [replace(c, _unmet=tuple(filter(None, (t.failure(c) for t in tests)))) for c in checks]
+    if rows is not None:
+        write_rows(checks, rows, "embedding" if embedding else None)
+    result = CheckComparison(checks) if embedding else checks[0]
+    report(result, json, html, lambda: checks_json(result, with_rows=False))
+    if failures := [why for found in checks for why in found._unmet]:
+        print(*failures, sep="\n", file=sys.stderr)
+        raise Exit(1)
