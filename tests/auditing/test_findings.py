@@ -118,6 +118,15 @@ def test_verdicts_beyond_maps(rng):
     assert "form no clear groups" in niceness.audit(X, "pca:2", labels=np.arange(900) % 3).verdict
 
 
+def test_too_little_to_judge_by(rng):
+    labels = np.arange(600) % 20
+    rows = 30 * rng.normal(size=(20, 2))[labels] + rng.normal(size=(600, 2))
+    verdict = niceness.audit(rows, rows, labels=labels, sample=60).verdict
+    assert "rough guide for seeing groups" in verdict and "too few anchors" in verdict
+    assert "good for seeing groups" in niceness.audit(rows[:90], rows[:90]).verdict
+    assert "finer" not in niceness.audit(rows, rng.normal(size=(600, 2)), labels=labels).verdict
+
+
 def test_explain_is_for_maps_unless_forced():
     assert niceness.audit(X, "pca:3").rnx and not niceness.audit(X, "pca:4").rnx
     with pytest.raises(niceness.InputError, match="explain=True"):

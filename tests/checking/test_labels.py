@@ -34,7 +34,7 @@ def test_the_user_s_chances_are_a_sign(rng):
     assert average_precision_score(noisy != y[:600], result.rows["label_score"]) == pytest.approx(1)
     assert 21 <= result.rows["label_issue"].sum() <= 39
     assert "hardly be learnt" in result.verdict
-    for labels in (noisy, noisy % 2, noisy == 3):
+    for labels in (noisy, noisy % 2, noisy == 3, *(np.arange(600) < n for n in (4, 15, 30))):
         assert not niceness.check(useless, labels).rows["label_issue"].any()
 
 
@@ -106,6 +106,7 @@ def test_embeddings_are_ranked(rng, tmp_path):
         (np.where(np.arange(300) % 3, y[:300], None), "leave out 100 rows"),
         (np.where(np.arange(300) < 200, None, y[:300].astype(str)), "have no labels"),
         (np.where(np.arange(300) < 12, y[:300] % 2, None), "compare the other 12"),
+        (y[:300] + 10 * (np.arange(300) >= 200), "lack some labels"),
         (None, "test rows leaked"),
     ],
 )

@@ -57,7 +57,7 @@ def test_twins_and_leaks_are_those_of_brute_force(n_rows, levels, threshold, see
         )
     else:
         assert "leaked" in result.undefined["test_accuracy_unleaked"]
-    means = np.sort(D)[:, 1:11].mean(axis=1)
+    means = np.sqrt((np.sort(D)[:, 1:11] ** 2).mean(axis=1))
     assert_allclose(
         found["outlier_score"] * np.median(means[means > 0] if means.any() else 0), means
     )

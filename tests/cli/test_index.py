@@ -52,3 +52,11 @@ def test_certifying_it_and_refusals(run, index):
         *["index", "d.parquet", "--queries", "split=query", "--max-bytes", "34", "-o", "j.nice"]
     )
     assert status == 1 and "raise max_bytes" in err
+
+
+def test_hashes_keep_their_digits(run):
+    ids = np.arange(1000, dtype=np.uint64) + np.uint64(2**63 - 500)
+    (index := niceness.build_index(X[:1000], recall=0.8, queries=X[1000:], ids=ids)).save("i.nice")
+    np.save("q.npy", X[:1000])
+    lines = run("search", "i.nice", "q.npy")[1].splitlines()[1::10]
+    assert [int(line.split("\t")[2]) for line in lines] == index.search(X[:1000])[0][:, 0].tolist()

@@ -94,6 +94,13 @@ def test_max_bytes_counts_the_whole_file(ids, tmp_path):
     assert most - 8 < index.bytes_per_vector == (tmp_path / "index").stat().st_size / len(X) <= most
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_low_target(seed, rng):
+    rows, asked = np.split(rng.normal(size=(4000, 32)), [3000])
+    index = niceness.build_index(rows, recall=0.5, queries=asked[:700], random_state=seed)
+    assert recall(index, rows, asked[700:]) > 0.47 and index.bytes_per_vector < 25
+
+
 def test_too_few_bytes():
     with pytest.raises(niceness.InputError, match="smallest index of these rows takes"):
         niceness.build_index(X, queries=ASKED, max_bytes=8)
@@ -115,7 +122,7 @@ def test_rescoring_from_disk(built, tmp_path):
         assert recall(index, X, FRESH) < 0.85
     with pytest.warns(UserWarning, match="far from what the index holds"):
         built.search(FRESH, vectors=X[::-1])
-    with pytest.raises(niceness.InputError, match="pass one for each of"):
+    with pytest.raises(niceness.InputError, match="do not match"):
         index.search(FRESH, vectors=X[:100])
 
 

@@ -102,7 +102,7 @@ def test_any_changes_leave_what_a_packed_copy_has(built, steps, seed):
             rows |= zip(index.add(fresh, names).tolist(), fresh, strict=True)
             gone = []
         assert index.ids.tolist() == list(rows) and len(index) == len(rows)
-    allowed = rng.random(len(rows)) < 0.3
+    allowed = index.ids[rng.random(len(rows)) < 0.3]
 
     def answers(one):
         return one.search(FRESH[:20]), one.search(FRESH[:20], allowed=allowed)
@@ -110,7 +110,23 @@ def test_any_changes_leave_what_a_packed_copy_has(built, steps, seed):
     assert_array_equal(answers(index), answers(copy.deepcopy(index)))
     if rows:
         index.effort, full = 1000, np.array(list(rows.values()))
-        assert index.search(full[-20:], vectors=full)[0][:, 0].tolist() == list(rows)[-20:]
+        fetch = np.vectorize(rows.get, signature="()->(n)")
+        assert index.search(full[-20:], vectors=fetch)[0][:, 0].tolist() == list(rows)[-20:]
+
+
+def test_the_original_rows_still_serve_after_an_update(index):
+    index.remove(np.array(900))
+    index.add(X[900], ids=900)
+    assert index.search(X[1000], vectors=X)[0][0] == 1000
+    assert index.search(X[0], allowed=np.arange(3000) == 2000)[0][0] == 2000
+    assert index.certify(X, FRESH)["recall"] > 0.88 < niceness.certify(index, X, FRESH)["recall"]
+    index.remove(0)
+    index.add(FRESH[0])
+    with pytest.raises(niceness.InputError, match="do not match"):
+        index.search(X[0], allowed=np.arange(3000) == 5)
+    index.add(X[0], ids=-5)
+    with pytest.raises(niceness.InputError, match="both negative and beyond"):
+        index.add(X[1], ids=2**63)
 
 
 def test_an_emptied_index(index, tmp_path):

@@ -17,6 +17,8 @@ MOST_HARMED = 0.5
 LEAST_PURITY = 0.2
 # A map shows something within its groups if it has this many times their recall alone.
 FINER = 1.25
+# For each group, on average.
+LEAST_ANCHORS = 15
 BEST_FOR = {
     "recall": "nearest neighbours",
     "rnx_auc": "all scales together",
@@ -59,8 +61,14 @@ def _groups_mark(audit: Any) -> int | None:
     if not before - chance > LEAST_PURITY * (1 - chance):
         return None
     harmed = grouping.harmed_share if grouping else 0
-    by_findings = POOR if harmed > MOST_HARMED else ROUGH if harmed else GOOD
+    by_findings = (
+        POOR if harmed > MOST_HARMED else ROUGH if harmed or _has_few_anchors(audit) else GOOD
+    )
     return max(by_findings, mark_of((after - chance) / (before - chance), PURITIES))
+
+
+def _has_few_anchors(audit: Any) -> bool:
+    return bool(audit.sample) and audit.sample < LEAST_ANCHORS * len(audit.by_label.get("size", ()))
 
 
 def verdict_on(audit: Any) -> str:
@@ -88,9 +96,8 @@ def _on_recall(audit: Any) -> str:
     against = joined(
         [f"{percent(score.value)} for {names[name]}" for name, score in rivals.items()]
     )
-    is_blurred = "clusters" in rivals and recall.high < min(
-        RECALLS[1], FINER * rivals["clusters"].low
-    )
+    shows_groups = _groups_mark(audit) in (GOOD, ROUGH)
+    is_blurred = shows_groups and recall.high < min(RECALLS[1], FINER * rivals["clusters"].low)
     return f"{text}, against {against}{', so it shows nothing finer than groups' * is_blurred}."
 
 
@@ -104,7 +111,9 @@ def _on_groups(audit: Any) -> Iterator[str]:
     ]
     if faults:
         yield f"It {joined(faults)}."
-    elif audit._grouping and _groups_mark(audit) is None:
+    elif _has_few_anchors(audit):
+        yield f"There are too few anchors for each {noun} to rule out merges; raise sample."
+    elif len(audit.by_label.get("size", ())) > 1 and _groups_mark(audit) is None:
         yield f"The {noun}s form no clear groups in the original, so none are to be seen."
 
 

@@ -83,6 +83,7 @@ class Blend:
             closeness * ((1 - changes[:, :1]) * resembling.clip(max=1) - changes)[:, 1:]
         )
         joint = priors * changes
+        self.agrees = logits.argmax(axis=1) == 0
         self.odds = joint[:, 1:].sum(axis=1) / joint[:, 0].clip(min=1e-30)
         self.rivals = candidates.classes[
             np.arange(len(joint)), 1 + (logits + np.log(changes))[:, 1:].argmax(axis=1)

@@ -50,6 +50,15 @@ def _on_testing(check: Any, groups: np.ndarray | None) -> Iterator[Finding]:
             "group."
         )
         yield _finding(check, "shared_groups", text, is_shared)
+    if "test_accuracy" in scores:
+        is_labelled = np.isfinite(rows["nn_error"])
+        is_new = is_other & is_labelled & ~np.isin(rows["label"], rows["label"][~is_other])
+        if is_new.any():
+            text = (
+                f"No training row has the label of {counted(is_new.sum(), 'test row')}. Split "
+                "within each label."
+            )
+            yield _finding(check, "unseen_labels", text, is_new)
     if count := rows["leaked"].sum():
         text = (
             f"{count:,} of the {counted(is_other.sum(), 'test row')} "
@@ -134,6 +143,7 @@ def _on_the_score(check: Any) -> Iterator[str]:
         *[f"{percent(scores['leaked'].value)} of the test rows leaked"]
         * (scores["leaked"] >= SERIOUS),
         *["test rows share groups with training rows"] * ("shared_groups" in kinds),
+        *["the training rows lack some labels"] * ("unseen_labels" in kinds),
         *["the test rows lie elsewhere than the training rows"] * ("shift" in kinds),
     ]
     yield (

@@ -1,5 +1,6 @@
 """What `check` is given beside its vectors."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from niceness.data.labels import Labels, folded, spelling
 from niceness.data.names import column_names
 from niceness.data.vectors import check_same_rows, check_vectors
 
-TRAINING_NAMES = ("train", "training", "trn")
+TRAINING_NAME = re.compile("train.*|trn?")
 LONGEST_TEXT = 500
 
 
@@ -31,7 +32,7 @@ def check_split(source: Any, n_rows: int) -> Split:
             f"split marks every row {names[0]!r}, so there are not both training rows and others; "
             "mark some otherwise, or leave split out"
         )
-    named = [code for code, name in enumerate(names) if folded(name) in TRAINING_NAMES]
+    named = [code for code, name in enumerate(names) if TRAINING_NAME.fullmatch(folded(name))]
     training = named or [int(np.bincount(codes).argmax())]
     return Split(np.isin(codes, training), names[training[0]], not named)
 

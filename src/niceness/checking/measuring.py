@@ -109,15 +109,11 @@ def _add_labels(
         values = grouped | {"nn_error_ungrouped": values["nn_error"]}
     found.scores |= {name: exactly(values[name].mean()) for name in LABEL_SCORES if name in values}
 
-    suspicion, rivals, count = np.zeros(len(codes)), codes, 0
+    suspicion, rivals, is_issue = np.zeros(len(codes)), codes, np.zeros(len(codes), bool)
     if len(names) > 1:
-        suspicion, rivals, count = suspicions_of(
+        suspicion, rivals, is_issue = suspicions_of(
             space, codes, surveyed.voters, chances, options.seed
         )
-    # A class of one row has no classmate to speak for it, which is no evidence against it.
-    suspicion[np.bincount(codes)[codes] == 1] = 0
-    is_issue = np.argsort(-suspicion, kind="stable").argsort() < count
-    is_issue &= suspicion > 0
     suggested = np.where(is_issue, rivals, codes)
     backers = codes[surveyed.voters] == suggested[:, None]
     backer = subject.labels.rows[surveyed.voters[lines, backers.argmax(axis=1)]]

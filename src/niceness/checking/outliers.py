@@ -9,8 +9,8 @@ LEAST_SCORE = 1.25
 
 
 def outlier_scores(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean distance to a row's nearest, over the usual one; and which rows to look at."""
-    means = np.sqrt(keys).mean(axis=1)
+    """The root mean square distance to a row's nearest, over the usual; and the rows to see."""
+    means = np.sqrt(keys.mean(axis=1))
     if not means.any():
         return means, means > 0
     scores = means / np.median(means[means > 0])

@@ -26,12 +26,14 @@ POCKETS, CLUMPED = 0.25, 0.5
 LEAST_CLUMPING = 0.005
 # Signs that differ from the labels nearly as often as a guess would can call no label wrong.
 MOST_OF_GUESSING = 0.75
+# Nor can they judge a class of which they recognise no more than this share.
+LEAST_RECOGNISED = 0.15
 
 
 class Suspicions(NamedTuple):
     chances: np.ndarray
     rivals: np.ndarray  # each row's likeliest other class
-    n_wrong: int
+    marks: np.ndarray  # on as many as are thought to be wrong
 
 
 def suspicions_of(
@@ -67,7 +69,11 @@ def suspicions_of(
     rivals = np.where(clumping * far_odds > odds / 2, far.rivals, close.rivals)
     n_wrong = max(round(far.noise * len(labels)), int((odds > 1).sum()))
     is_telling = far.noise < MOST_OF_GUESSING * (1 - np.bincount(labels).max() / len(labels))
-    return Suspicions(odds / (1 + odds), rivals, n_wrong if is_telling else 0)
+    sizes = np.bincount(labels)
+    is_known = (np.bincount(labels, close.agrees) > LEAST_RECOGNISED * sizes)[labels]
+    marks = (np.argsort(-odds, kind="stable").argsort() < n_wrong * is_telling) & is_known
+    # A class of one row has no classmate to speak for it, which is no evidence against it.
+    return Suspicions(odds / (1 + odds) * (sizes > 1)[labels], rivals, marks)
 
 
 def _votes(matches: np.ndarray, beliefs: np.ndarray, n_unheard: int) -> list[np.ndarray]:

@@ -46,7 +46,9 @@ def report(
         warn(f"{n_short:,} of the queries got under {ids.shape[1]} rows, as no more may be found")
     if not index.is_certified:
         warn(index.certificate.notes[0])
-    found = np.array(ids[lines, ranks].tolist()) if ids.dtype == object else ids[lines, ranks]
+    found = ids[lines, ranks]
+    if found.dtype == object:
+        found = found.astype(str if index._collection.are_text else np.uint64)
     columns = {
         "query": queries[lines],
         "rank": ranks + 1,

@@ -24,7 +24,7 @@ from niceness.engine.search import MOST_RESULTS, check_searchable
 from niceness.indexing import names
 from niceness.indexing.coder import Coder
 from niceness.indexing.collection import Collection
-from niceness.indexing.efforts import IndexSearcher, least_doubt, least_effort
+from niceness.indexing.efforts import IndexSearcher, is_promising, least_doubt, least_effort
 from niceness.indexing.index import Index
 from niceness.indexing.lists import choose_lists, sample_size
 from niceness.indexing.partition import Frame, Placed
@@ -40,7 +40,7 @@ from niceness.indexing.standing import (
     thinned,
 )
 
-FRAME_ROWS = 4096
+FRAME_ROWS, GROWTH = 4096, 1.3
 # Of `max_bytes`, the most that the centres may take.
 CENTRES_SHARE = 0.1
 HELD_OUT = (
@@ -120,38 +120,45 @@ def build_index(
         table = members if ids is None else names.check_ids(named[members], len(members))
         are_text, on_disk = isinstance(table[0], str), mapping_of(rows) is not None
         first, others = split_queries(workload, goal)
-        final, near = Truth(others, goal.k), Truth(first, min(len(kept), 2 * n_kept + 10))
+        # The lower the target, the further off are the rows that may take a neighbour's place.
+        depth = round(n_kept * max(2, 20 * (1 - recall))) + 10
+        final, near = Truth(others, goal.k), Truth(first, min(len(kept), depth))
 
         budget = Budget(most, len(members), _other_bytes(table, are_text, columns, goal.k))
-        coder, lists, forecasts = _fitted(near, goal, n_kept, len(others.queries), budget, seed)
-        records = coder.encode(Placed(coder.frame, database), lists, on_disk)
-        shelf = packed_shelf(records.__getitem__, lists, coder, on_disk)
-        view, own_rows = (
-            Collection(coder, shelf, None, False).view,
-            np.append(np.arange(len(kept)), -1),
+        sizer, pilot = (
+            _sizer(near, goal, n_kept, len(others.queries), budget, seed),
+            near.first(goal.k),
         )
-        scanned = min(
-            (f.rows_scanned for f in forecasts if f.code_bytes == coder.size), default=len(kept)
-        )
-        likely = math.ceil(scanned / len(kept) * coder.n_lists)
-        searcher = IndexSearcher(Scanner(coder), view, own_rows, database, metric, rescore, likely)
-        pilot, remedy = near.first(goal.k), "rescore" if max_bytes is None else "raise max_bytes"
+        lists, least = sizer.lists.of_rows, 1
+        while True:
+            coder, forecasts = sizer.chosen(least)
+            records = coder.encode(Placed(coder.frame, database), lists, on_disk)
+            shelf = packed_shelf(records.__getitem__, lists, coder, on_disk)
+            searcher = _searcher(coder, shelf, forecasts, database, rescore)
+            # A forecast sees only the near rows, and with a very coarse code far ones intrude.
+            if coder.size == sizer.sizes[-1] or is_promising(searcher, goal, pilot, final):
+                break
+            least = math.ceil(GROWTH * coder.size)
         coder = replace(coder, doubt=least_doubt(searcher, goal, pilot))
+        is_cramped = coder.size == sizer.sizes[-1] < coder.width
+        remedy = "raise max_bytes" if is_cramped else "rescore more candidates (rescore)"
         effort, certificate, frontier = least_effort(searcher, goal, pilot, final, remedy)
 
         if len(members) > len(kept):
             shelf = _with_held_out(coder, rows, kept, records, lists, on_disk)
             note = HELD_OUT.format(len(members) - len(kept))
             certificate = replace(certificate, notes=(*certificate.notes, note))
+    own = next((at for at, f in enumerate(forecasts) if f.code_bytes == coder.size), 0)
     standing = Standing(
         certificate,
         effort,
         effort,
         goal.limits["recall"],
         thinned(frontier, MOST_MEASURED, -2),
-        forecasts,
+        forecasts and thinned(forecasts, MOST_FORECASTS, own),
         columns,
         len(rows) if ids is None else None,
+        len(rows),
     )
     return Index(Collection(coder, shelf, table, are_text), standing)
 
@@ -164,10 +171,7 @@ def _other_bytes(table: np.ndarray, are_text: bool, columns: Any, k: int) -> int
     return ids + len(table) * serial_bytes(len(table)) + HEADER_BYTES + len(dumps(columns)) + 4 * k
 
 
-def _fitted(
-    near: Truth, goal: Goal, n_kept: int, n_final: int, budget: Budget, seed: int
-) -> tuple[Coder, np.ndarray, tuple[Forecast, ...]]:
-    """With each row's list, and what was expected of some sizes."""
+def _sizer(near: Truth, goal: Goal, n_kept: int, n_final: int, budget: Budget, seed: int) -> Sizer:
     database, metric = near.workload.database, near.workload.metric
     n_rows, width = database.shape
     n_fitted = min(MOST_ROWS, max(2 * width, MOST_VALUES // width))
@@ -182,11 +186,17 @@ def _fitted(
     most_lists = CENTRES_SHARE * budget.most * budget.n_rows / width
     lists = choose_lists(Placed(frame, database), sample, pilot, most_lists)
     rests = sample[:n_fitted] - lists.partition.centres[lists.of_rows[drawn[:n_fitted]]]
-    coder, forecasts = Sizer(frame, lists, rests, pilot, budget).chosen()
-    sizes = [forecast.code_bytes for forecast in forecasts]
-    if coder.size in sizes:
-        forecasts = thinned(forecasts, MOST_FORECASTS, sizes.index(coder.size))
-    return coder, lists.of_rows, forecasts
+    return Sizer(frame, lists, rests, pilot, budget)
+
+
+def _searcher(
+    coder: Coder, shelf: Shelf, forecasts: tuple[Forecast, ...], database: Rows, rescore: int | None
+) -> IndexSearcher:
+    """At the effort that was forecast."""
+    n_rows, view = database.shape[0], Collection(coder, shelf, None, False).view
+    scanned = next((f.rows_scanned for f in forecasts if f.code_bytes == coder.size), n_rows)
+    rows, effort = np.append(np.arange(n_rows), -1), math.ceil(scanned / n_rows * coder.n_lists)
+    return IndexSearcher(Scanner(coder), view, rows, database, coder.frame.metric, rescore, effort)
 
 
 def _with_held_out(

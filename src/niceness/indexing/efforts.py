@@ -63,6 +63,15 @@ class IndexSearcher:
         return found
 
 
+def is_promising(searcher: IndexSearcher, goal: Goal, pilot: Truth, final: Truth) -> bool:
+    """Whether the pilot passes at some effort, with room to spare for its own luck."""
+    count = min(
+        len(final.workload.queries), max(len(pilot.workload.queries), 4 * goal.queries_needed)
+    )
+    efforts = (2 * searcher.effort, searcher.scanner.n_lists)
+    return any(goal.slack(grade(replace(searcher, effort=e), pilot), count) >= 0 for e in efforts)
+
+
 def least_doubt(searcher: IndexSearcher, goal: Goal, pilot: Truth) -> float:
     """The margin on rough keys below which the pilot loses true neighbours."""
 

@@ -150,7 +150,7 @@ class Index(Reported):
             raise
         if vectors is not None:
             with working(n_jobs, shows_progress=False):
-                rows, rows_of = originals(vectors, view, self._coder, self._standing.columns)
+                rows, rows_of = originals(vectors, view, self._coder, self._standing)
                 found = rescored(self._coder, rows, queries, found, rows_of, k)
         ids, scores = names.with_gaps(view.table, found[0]), found[1]
         return (ids[0], scores[0]) if is_one else (ids, scores)
@@ -177,6 +177,8 @@ class Index(Reported):
                     f"the index already has the id {ids[is_taken].tolist()[0]!r}; remove it first. "
                     "No row was added"
                 )
+            if not self._collection.are_text:
+                names.check_beside(ids, self._collection.view.table)
             if self._collection.view.n_serials + len(ids) > MOST_ROWS:
                 raise InputError(f"an index holds {MOST_ROWS:,} rows at most")
             self._collection.add(records, lists, ids)
@@ -248,7 +250,7 @@ class Index(Reported):
 
     def _allowing(self, allowed: Any) -> View:
         with self._lock:
-            return allowed_view(allowed, self._collection)
+            return allowed_view(allowed, self._collection, self._standing)
 
     def _vectors(self, source: Any, name: str) -> tuple[np.ndarray, bool]:
         matrix, is_one = one_or_many(source)

@@ -36,10 +36,22 @@ def check_ids(given: Any, n_rows: int, are_text: bool | None = None) -> np.ndarr
     return ids.astype(np.int64 if ids.dtype.kind == "i" else object)
 
 
+def check_beside(ids: np.ndarray, table: np.ndarray | None) -> None:
+    """Whole ids must fit one type with those that an index has."""
+    if table is not None and object in (ids.dtype, table.dtype):
+        low, high = min(ids.min(), table.min(initial=0)), max(ids.max(), table.max(initial=0))
+        if low < 0 and high >= 2**63:
+            raise InputError("ids cannot be both negative and beyond 63 bits; build with text ids")
+
+
 def listed(given: Any) -> Any:
     """One id may stand alone."""
-    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
-        return [given]
+    if (
+        isinstance(given, str | bytes)
+        or not isinstance(given, Iterable)
+        or getattr(given, "ndim", 1) == 0
+    ):
+        return np.ravel(given) if isinstance(given, np.ndarray) else [given]
     return given if hasattr(given, "shape") or hasattr(given, "to_pylist") else list(given)
 
 

@@ -26,7 +26,7 @@ def bench(
     workload = check_workload(asked, vectors, metric, old.k, view.n_serials, standing.columns)
     kept = kept_rows(workload)
     places = np.arange(len(kept))
-    if asked.ids is not None or len(kept) != view.n_rows:
+    if asked.ids is not None or not standing.is_in_order(len(kept), view.n_rows):
         wanted = with_gaps(view.table, serials)
         places = IdLookup(row_ids(asked, len(vectors))[kept]).rows(wanted)
         if (places < 0).any():

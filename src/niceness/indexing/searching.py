@@ -23,7 +23,7 @@ from niceness.indexing.scratch import Scratch, blank_scratch
 FEW_QUERIES = 24
 QUERIES_PER_JOB = 64
 # Of a key's usual error, beyond which the full vectors seem to be other rows.
-MOST_ERRORS = 3
+MOST_ERRORS, MOST_AMISS = 3, 0.1
 
 Found = tuple[np.ndarray, np.ndarray]  # rows, with -1 for none, and scores
 
@@ -95,7 +95,7 @@ def rescored(
     # A place with no row borrows one that is fetched anyway.
     rows = rows_of(np.where(serials < 0, serials.max(), serials))
     keys = np.where(serials < 0, np.inf, keys_to_rows(vectors, queries, metric, rows))
-    if (share := _share_amiss(coder, queries, estimates, keys)) > 0.5:
+    if (share := _share_amiss(coder, queries, estimates, keys)) > MOST_AMISS:
         warn(
             f"{share:.0%} of the rows read from vectors are far from what the index holds of them. "
             "Pass the same rows, in the order of index.ids."

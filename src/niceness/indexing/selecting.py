@@ -1,6 +1,6 @@
 """The rows that users mean by their ids, masks and full vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,15 @@ from niceness.engine.originals import Checked, Fetched
 from niceness.indexing.coder import Coder
 from niceness.indexing.collection import Collection, View
 from niceness.indexing.names import listed, with_gaps
+from niceness.indexing.standing import Standing
 
 
-def allowed_view(allowed: Any, collection: Collection) -> View:
+def allowed_view(allowed: Any, collection: Collection, standing: Standing) -> View:
     values, view = _column(allowed, "allowed"), collection.view
     if values.dtype == bool:
         serials = view.serials
         return collection.only(
-            serials[values[_rows_of(view, len(values), "the mask allowed")(serials)]]
+            serials[values[_rows_of(view, standing, len(values), "the mask allowed")(serials)]]
         )
     serials = collection.serials_of(values)
     if len(values) and (serials < 0).all():
@@ -41,7 +42,7 @@ def serials_to_remove(ids: Any, collection: Collection) -> np.ndarray:
 
 
 def originals(
-    vectors: Any, view: View, coder: Coder, columns: Sequence[str] | None
+    vectors: Any, view: View, coder: Coder, standing: Standing
 ) -> tuple[Rows, Callable[[np.ndarray], np.ndarray]]:
     """The full vectors, and how to find a serial's row of them."""
     metric, shape = coder.frame.metric, (view.n_serials, coder.width)
@@ -49,23 +50,25 @@ def originals(
         return Fetched(
             lambda serials: vectors(with_gaps(view.table, serials)), shape, metric
         ), np.asarray
-    matrix = as_matrix(in_column_order(vectors, "vectors", columns), "vectors")
-    return Checked(matrix, metric, coder.width), _rows_of(view, len(matrix), "vectors")
+    matrix = as_matrix(in_column_order(vectors, "vectors", standing.columns), "vectors")
+    return Checked(matrix, metric, coder.width), _rows_of(view, standing, len(matrix), "vectors")
 
 
-def _rows_of(view: View, count: int, name: str) -> Callable[[np.ndarray], np.ndarray]:
-    """By order if there is a row for each, and otherwise by id, for ids that are row numbers."""
-
+def _rows_of(
+    view: View, standing: Standing, count: int, name: str
+) -> Callable[[np.ndarray], np.ndarray]:
     def by_id(serials: np.ndarray) -> np.ndarray:
         ids = with_gaps(view.table, serials)
         if ids.dtype == object or not ((ids >= 0) & (ids < count)).all():
             raise InputError(
-                f"{name} has {count:,} rows but the index has {view.n_rows:,}; pass one for each "
-                "of index.ids, in that order"
+                f"{name} has {count:,} rows, which do not match the index's {view.n_rows:,}; pass "
+                "one for each of index.ids or, if those are row numbers, for each number"
             )
         return ids
 
-    return by_id if count != view.n_rows else lambda s: s - view.removed.searchsorted(s)
+    if standing.is_in_order(count, view.n_rows):
+        return lambda serials: serials - view.removed.searchsorted(serials)
+    return by_id
 
 
 def _column(given: Any, name: str) -> np.ndarray:

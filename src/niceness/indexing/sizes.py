@@ -1,6 +1,7 @@
 """Choosing the bytes of a code and of its head, by trial encodings of the pilot's near rows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -74,8 +75,9 @@ class Sizer:
         is_fine = np.median(moved) <= CENTRE_ROUNDING * np.median(lengths) ** 2
         self.lines = rounded(np.vstack([centres, self.axes]), np.int8 if is_fine else np.int16)
 
-    def chosen(self) -> tuple[Coder, tuple[Forecast, ...]]:
-        sizes, tried = self._sizes(), set()
+    def chosen(self, least: int) -> tuple[Coder, tuple[Forecast, ...]]:
+        """With a code of `least` bytes or more, if the budget allows."""
+        sizes, tried = [size for size in self.sizes if size >= least] or self.sizes[-1:], set()
         size = min(sizes, key=lambda size: abs(size - min(128, 0.4 * len(self.axes))))
         while True:
             trial = self._trial(size)
@@ -93,7 +95,8 @@ class Sizer:
             forecasts
         )
 
-    def _sizes(self) -> list[int]:
+    @cached_property
+    def sizes(self) -> list[int]:
         width = len(self.axes)
         steps = np.geomspace(1, width, int(np.log(width) / np.log(SIZE_STEP)) + 2)
         sizes = np.unique(steps.round().astype(int)).tolist()

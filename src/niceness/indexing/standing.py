@@ -12,7 +12,7 @@ from niceness.certifying.measured import Measured, read_frontier, write_frontier
 from niceness.certifying.saved import write_certificate
 from niceness.indexing.sizes import Forecast
 
-_PLAIN_KEYS = ("effort", "certified_effort", "recall", "next_id", "n_added", "n_removed")
+_PLAIN_KEYS = ("effort", "certified_effort", "recall", "next_id", "n_given", "n_added", "n_removed")
 _FORECAST_KEYS = ("code_bytes", "bytes_per_vector", "rows_scanned", "cost")
 # With the frontier and the forecasts cut to these lengths, a header keeps within its bytes.
 MOST_MEASURED, MOST_FORECASTS, HEADER_BYTES = 20, 12, 8000
@@ -28,8 +28,15 @@ class Standing:
     forecasts: tuple[Forecast, ...]
     columns: tuple[str, ...] | None
     next_id: int | None  # if the index numbers its rows itself
+    n_given: int  # rows that it was built from, with any marked as queries
     n_added: int = 0  # since it was certified
     n_removed: int = 0
+
+    def is_in_order(self, count: int, n_rows: int) -> bool:
+        """Whether a table of `count` rows follows the index's order, and not its row numbers."""
+        return count == n_rows and (
+            self.next_id is None or count not in (self.n_given, self.next_id)
+        )
 
     def changes(self) -> list[str]:
         return [

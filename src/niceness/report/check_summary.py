@@ -29,7 +29,10 @@ def check_summary(result: Check | CheckComparison) -> Summary:
         list(dict.fromkeys(notes)),
         "Work through the findings in order, and check again. The rows are in .rows, or --rows."
         if first.findings
-        else "Nothing needs fixing. To see whether more labels would help, run learning_curve.",
+        else (
+            "No row stands out. To lower the error, compare embeddings, or see by learning_curve "
+            "whether more labels would help."
+        ),
         answers=answers,
         findings=[finding.text for finding in first.findings],
     )

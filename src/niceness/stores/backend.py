@@ -31,9 +31,12 @@ class Backend:
     n_rows: int | None = None
     width: int | None = None
     k = 10
-    own_ids: np.ndarray | None = None  # of its rows, in their order, if it can tell
     rescore: int | None = None
     can_filter = True
+
+    def ids_for(self, rows: np.ndarray) -> np.ndarray:
+        """Of these rows of the vectors. An index built without the others numbers only its own."""
+        return np.arange(len(rows)) if self.n_rows == len(rows) else rows
 
     def lend(self, database: Rows, lookup: IdLookup) -> None:
         """The full vectors, for a search that rescores by them."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from niceness.base.arguments import whole_number
 from niceness.data.blocks import Rows
+from niceness.data.column import check_column
 from niceness.data.id_lookup import IdLookup
 from niceness.stores.backend import Backend, Search, efforts_between
 
@@ -16,9 +17,14 @@ class OwnIndex(Backend):
 
     def __init__(self, index: Any) -> None:
         self.index, self.metric, self.width = index, index.metric, index.dimensions
-        self.n_rows, self.k, self.own_ids = len(index), index.certificate.k, index.ids
+        self.n_rows, self.k = len(index), index.certificate.k
         self.rescore = index.certificate.rescore
         self.fetch: Any = None
+
+    def ids_for(self, rows: np.ndarray) -> np.ndarray:
+        is_in_order = self.index._standing.is_in_order(len(rows), len(self.index))
+        ids = self.index.ids
+        return check_column(ids, len(ids), "ids", "the index") if is_in_order else rows
 
     def lend(self, database: Rows, lookup: IdLookup) -> None:
         if self.rescore:

@@ -90,7 +90,7 @@ class Setting:
         """Of its certificate."""
         metric = getattr(self.backend, "shown_metric", None) or self.workload.metric
         terms = {"search": self.name, "filter": self.bench.filter, "metric": metric}
-        return terms | {"rescore": self.backend.rescore}
+        return terms | {"rescore": self.backend.rescore and max(self.backend.rescore, self.bench.k)}
 
     def _lines(self, asked: Search) -> list[Any]:
         try:

@@ -78,11 +78,8 @@ def _bench(
     )
     kept = kept_rows(workload)
     ids = row_ids(asked, len(vectors))[kept]
-    if asked.ids is None and backend and backend.n_rows == len(kept):
-        # An index that was built without the marked rows numbers only its own.
-        ids = (
-            np.arange(len(kept)) if backend.own_ids is None else np.array(backend.own_ids.tolist())
-        )
+    if asked.ids is None and backend:
+        ids = backend.ids_for(kept)
     if isinstance(backend, Found):
         _check_found(backend, asked, len(vectors) - len(kept))
     lookup, places, notes = IdLookup(ids), None, list(_on_size(backend, len(kept)))

@@ -1,5 +1,6 @@
 """The groups that findings speak of: the labels, or else clusters of the original."""
 
+import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from niceness.engine.space import Space
 from niceness.linalg.kmeans import kmeans
 
 LANDMARKS, SKETCH_WIDTH, FITTED_ROWS = 256, 50, 10_000
-MOST_CLUSTERS, ROWS_PER_CLUSTER = 12, 50
+MOST_CLUSTERS = 12
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def clusters_of(space: Space, seed: int) -> Groups:
     from sklearn.exceptions import ConvergenceWarning
 
     everyone, landmarks = np.arange(space.n_rows), Landmarks(space, LANDMARKS, SKETCH_WIDTH, seed)
-    codes, count = np.zeros(space.n_rows, int), min(MOST_CLUSTERS, space.n_rows // ROWS_PER_CLUSTER)
+    codes, count = np.zeros(space.n_rows, int), min(MOST_CLUSTERS, math.isqrt(space.n_rows // 5))
     if count > 1 and landmarks.axes.size:
 
         def sketch(rows: np.ndarray) -> np.ndarray:

@@ -70,7 +70,9 @@ class Explainer:
     def _with_baselines(self, audit: Audit, side: Side) -> Audit:
         subject, options, width = self.probed, self.options, baselines.pca_width(self.subject, side)
         pca = None if width in self._pcas else baselines.pca_side(subject, width, options)
-        sides = [baselines.shuffled_side(side, self.groups, options), *filter(None, [pca])]
+        # Unlabelled rows, shuffled as one group, would stand for chance.
+        groups = self.groups if subject.labels else self.clusters
+        sides = [baselines.shuffled_side(side, groups, options), *filter(None, [pca])]
         # A scale that was given is the reduction's own, and would not suit a PCA.
         names = (*baselines.SHOWN, *baselines.IN_UNITS * (options.scale in (None, 1)))
         plain = replace(options, explain=False, extra=(), factors=np.array([2.0]), radii=np.ones(1))
