@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from niceness.auditing.given import Given
 from niceness.auditing.options import check_options
 from niceness.auditing.run import run_audits
-from niceness.engine.executor import Threads
+from niceness.base.executor import Threads
 from niceness.engine.tiles import Runner
 from tests import reference
 

@@ -9,8 +9,8 @@ from sklearn.datasets import load_digits
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import niceness
+from niceness.base import executor
 from niceness.base.threads import thread_count, using_threads
-from niceness.engine import executor
 
 X, y = load_digits(return_X_y=True)
 pytestmark = pytest.mark.skipif(thread_count() < 2, reason="needs two cores")

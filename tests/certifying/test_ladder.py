@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from niceness.certifying.goal import Goal
-from niceness.certifying.ladder import descend, rung_costs
+from niceness.certifying.ladder import Rung, descend, rung_costs, screened
 from niceness.certifying.pilot import least_passing
 from niceness.certifying.truth import Truth
 from niceness.certifying.workload import Workload
@@ -37,6 +37,20 @@ def test_many_rungs_just_short_of_the_goal_do_not_add_up(rng):
     ladder = [Sloppy(chance, rng) for chance in (1, *[0.799] * 30)]
     wrong = sum(sum(rung.passed for rung in descend(ladder, TRUTH, GOAL)) > 1 for _ in range(300))
     assert 0 < wrong <= 30
+
+
+@given(st.integers(0, 15), st.integers(0, 15))
+def test_screening_climbs_from_the_cheapest_that_looks_good_until_one_passes(promising, good):
+    tested = []
+
+    def test(place):
+        tested.append(place)
+        return Rung(place, {}, place < good)
+
+    last = screened(range(15), lambda place: place < promising, test)
+    assert tested[0] == max(0, promising - 1) and len(tested) <= 5
+    assert last.passed == (good > 0) and last.searcher == tested[-1]
+    assert all(place >= good for place in tested[:-1])
 
 
 @given(st.integers(1, 500))

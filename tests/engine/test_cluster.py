@@ -94,9 +94,9 @@ def test_the_command_takes_an_address(client, run):
     )
 
 
-def killing(pids):
+def killing(pids, at="Comparing all pairs"):
     def listen(stage, share_done):
-        while stage == "Comparing all pairs" and pids:
+        while stage == at and pids:
             os.kill(pids.pop(), signal.SIGKILL)
 
     return listening(listen)
@@ -108,6 +108,56 @@ def test_a_killed_worker_changes_nothing(client):
         found = niceness.audit(X, "pca:3", labels=y, client=client)
     assert not pids
     assert_same(found, niceness.audit(X, "pca:3", labels=y))
+
+
+@pytest.fixture(scope="module")
+def collection(tmp_path_factory):
+    """Mapped rows, too many for one block, and queries."""
+    rows = np.random.default_rng(1).normal(size=(20_300, 64)) * 0.9 ** np.arange(64)
+    np.save(path := tmp_path_factory.mktemp("collection") / "rows.npy", rows.astype(np.float32))
+    return np.split(np.load(path, mmap_mode="r"), [20_000])
+
+
+def shrunk(rows, queries, **options):
+    return niceness.shrink(rows, recall=0.8, k=3, queries=queries, codecs="native", **options)
+
+
+def certified(rows, queries, **options):
+    plan = shrunk(rows[:500], queries)
+    return niceness.certify(plan, vectors=rows, queries=queries, **options)
+
+
+def indexed(rows, queries, **options):
+    return niceness.build_index(rows, recall=0.8, k=3, queries=queries, **options)
+
+
+@pytest.mark.parametrize(
+    ("job", "stage"),
+    [
+        (shrunk, "Finding the true neighbours"),
+        (certified, "Searching codes"),
+        (indexed, "Encoding"),
+    ],
+)
+def test_searches_are_dealt_out_and_survive_a_killed_worker(
+    client, collection, monkeypatch, job, stage
+):
+    client.wait_for_workers(2)
+    expected, stages, run = job(*collection), set(), cluster.Cluster.run
+    pids = list(client.run(os.getpid).values())[:1]
+
+    def watched(self, work, named):
+        stages.add(named)
+        with killing(pids, stage):
+            return run(self, work, named)
+
+    monkeypatch.setattr(cluster.Cluster, "run", watched)
+    found = job(*collection, client=client)
+    assert not pids and stages >= {"Reading the vectors", "Finding the true neighbours", stage}
+    if job is not certified:
+        assert found.bytes_per_vector == expected.bytes_per_vector
+        found, expected = found.certificate, expected.certificate
+    assert found["recall"].value == pytest.approx(expected["recall"].value, abs=0.003)
 
 
 def test_no_worker_left_is_an_error(monkeypatch):

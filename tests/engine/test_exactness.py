@@ -8,9 +8,11 @@ from hypothesis.extra.numpy import arrays
 from sklearn.manifold import trustworthiness
 
 import niceness
+from niceness.base.executor import Threads
 from niceness.engine import pair_kernels
 from niceness.engine.dense import DenseSpace
-from niceness.engine.executor import Threads
+from niceness.engine.narrow import dense_space
+from niceness.engine.space import highest
 from tests.checks import assert_matches_reference, tiled_audit, values
 
 N = 330
@@ -169,15 +171,18 @@ def test_the_identity_is_perfect_whatever_the_ties(case):
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
 @pytest.mark.parametrize("width", [1, 3, 64, 4096])
-def test_estimates_bracket_the_exact_keys(rng, metric, width):
+@pytest.mark.parametrize("kind", ["float32", "float64", "chosen"])
+def test_estimates_bracket_the_exact_keys(rng, metric, width, kind):
     # Equal terms round the same way every time, which is the worst case for a long sum.
     X = np.vstack([rng.normal(size=(50, width)), rng.normal(size=(50, 1)) * np.ones(width)])
-    space, rows = DenseSpace(X, metric), np.arange(100)
+    space, rows = (dense_space if kind == "chosen" else DenseSpace)(X, metric), np.arange(100)
+    if kind != "chosen":
+        space.precision = getattr(np, kind)
     out = np.empty((100, 100), np.float32)
     found = space.estimate(space.row_block(rows), space.column_block(rows), out)
     keys = space.keys_to(rows, np.tile(rows, (100, 1)))
     assert (found.low < keys).all()
-    assert (keys < found.low + 2 * (found.row_slack[:, None] + found.column_slack)).all()
+    assert (keys < highest(found.low, found.row_slack[:, None] + found.column_slack)).all()
 
 
 def test_the_logarithm_keeps_its_stated_error():

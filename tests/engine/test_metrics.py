@@ -30,7 +30,9 @@ def test_a_name_a_callable_and_a_matrix_agree(rng):
         niceness.audit(D, Z, metric="precomputed"),
         niceness.audit(D, cdist(Z, Z), metric="precomputed"),
     ):
-        assert values(other.scores) == pytest.approx(values(named.scores), rel=1e-6)
+        expected = {name: named.scores[name].value for name in other.scores}
+        assert set(named.scores) - set(expected) <= {"rnx_auc"}  # a matrix is not taken for a map
+        assert values(other.scores) == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize(

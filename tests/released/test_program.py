@@ -36,6 +36,7 @@ def test_audit(tmp_path):
         labels=y,
         ids=np.arange(300) + 7,
         k=5,
+        scores=None,
         extra=["lcmc"],
         sample=None,
         client=None,

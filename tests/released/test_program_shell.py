@@ -38,7 +38,9 @@ def test_audit(run):
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
     ) as cluster:
-        done(run, f"audit d.npz:X --reduce int8 --k 3 --scheduler {cluster.scheduler_address}")
+        there = f"--k 3 --scheduler {cluster.scheduler_address}"
+        done(run, f"audit d.npz:X --reduce int8 --scores recall {there}")
+        done(run, f"shrink d.npz:X --recall 0.8 --codecs float16 -o plan.npz {there}")
     out = done(
         run,
         "audit d.npz:X --labels y --id name --reduce pca:2 --reduced Z --metric euclidean -k 5 "

@@ -18,6 +18,7 @@ K, LEVEL, RUNS = 3, 0.8, 120
         pytest.param(100, 300, {"accuracy_loss": 0.05}, id="accuracy"),
         pytest.param(100, 300, {"ndcg_loss": 0.05}, id="ndcg"),
         pytest.param(1000, 150, {"recall": 0.7}, id="pilot on part"),
+        pytest.param(3000, 75, {"recall": 0.7}, id="screened"),
     ],
 )
 def test_the_certificate_holds_although_the_codec_was_chosen(
@@ -57,7 +58,9 @@ def test_the_certificate_holds_although_the_codec_was_chosen(
             **labelled,
             **target,
         )
-        assert (plan.frontier[0].database_rows < n_rows) == (n_rows == 1000)
+        assert (plan.frontier[0].database_rows < n_rows) == (n_rows >= 1000)
+        screens = [c for c in plan.frontier if c.n_queries == plan.certificate.n_queries]
+        assert (screens[0].stage == "pilot") == (n_rows == 3000)
         if plan.spec not in slacks:
             slacks[plan.spec] = slack_of(plan)
         failures += slacks[plan.spec] < 0

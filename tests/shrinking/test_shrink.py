@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 from sklearn.datasets import load_digits
 
 import niceness
@@ -77,6 +78,23 @@ def test_a_large_database_is_piloted_in_part_and_certified_whole(monkeypatch, rn
     plan = niceness.shrink(rows, recall=0.8, k=2, queries=queries, codecs="native")
     assert plan.frontier[0].database_rows < 500
     assert plan.certificate.database_rows == plan.frontier[-1].database_rows == 5000
+
+
+def test_faiss_gets_a_glance_at_the_size_to_beat_in_a_large_database(monkeypatch, rng):
+    monkeypatch.setattr(shrinking, "PILOT_ROWS", 100)
+    monkeypatch.setattr(shrinking, "GLANCE_QUERIES", 20)
+    rows, queries = np.split(rng.normal(size=(3200, 16)), [3000])
+    asked = {"recall": 0.8, "k": 2, "queries": queries}
+    plan = niceness.shrink(rows, codecs=["native", "faiss:PCAR2,SQ4", "faiss:SQ8"], **asked)
+    glanced = [(c.spec, c.n_queries, c.passed) for c in plan.frontier if c.family == "faiss"]
+    assert glanced == [("faiss:PCAR2,SQ4", 20, False)]
+    assert "size to beat" in str(plan)
+    assert niceness.shrink(rows, codecs=["float16", "faiss:SQ8"], **asked).spec == "faiss:SQ8"
+
+
+def test_sparse_rows_are_told_what_to_do_first():
+    with pytest.raises(niceness.InputError, match=r'is sparse.*reducer\("pca:256"\)'):
+        niceness.shrink(sparse.csr_array(X), recall=0.8)
 
 
 def test_queries_from_the_database_are_called_out():

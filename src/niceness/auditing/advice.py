@@ -14,6 +14,7 @@ from niceness.data.columns import column_deviations
 from niceness.data.labels import Labels
 from niceness.data.sparse import is_sparse
 from niceness.engine.metrics import PACKED_HAMMING, PRODUCT_METRICS, holds_bytes
+from niceness.measures.catalog import OF_PAIRS
 
 FAR_SCALE = 1.5
 ANGLE_METRICS = ("cosine", "dot", "correlation")
@@ -24,7 +25,8 @@ FEW_COLUMNS, NEARLY_ALL = 0.125, 0.95
 
 def advice(subject: Subject, found: Measurement, options: Options) -> Iterator[str]:
     if found.side:
-        yield from _on_scale(subject.side, found.side, found.scale)
+        if options.wants(*OF_PAIRS):
+            yield from _on_scale(subject.side, found.side, found.scale)
         widths = (side.data.vectors.shape[1] for side in (subject.side, found.side))
         if not (options.metric == "dot" and found.side.data.transformer):  # made for products
             yield from on_map_metric(next(widths), next(widths), found.side.name, options)

@@ -13,7 +13,7 @@ from niceness.auditing.result import Audit
 from niceness.auditing.result_parts import Neighbors
 from niceness.base.values import Estimate
 from niceness.data.sparse import is_sparse
-from niceness.measures.catalog import SCORES
+from niceness.measures.catalog import OF_PAIRS, SCORES
 from niceness.measures.misplaced import misplacements
 from niceness.measures.neighbors import undefined_scores
 
@@ -26,13 +26,16 @@ def audits_of(subject: Subject, sides: list[Side], options: Options) -> list[Aud
 
 def _assembled(subject: Subject, found: Measurement, options: Options) -> Audit:
     side, estimator = found.side, subject.estimator
-    distances = distance_findings(subject, found, options) if side else DistanceFindings()
+    distances = DistanceFindings()
+    if side and options.wants(*OF_PAIRS):
+        distances = distance_findings(subject, found, options)
     labels = label_findings(subject, found) if subject.labels else LabelFindings()
     original, undefined = space_audit(subject, subject.side, "original", found)
     reduced = None
     if side:
         reduced, lacking = space_audit(subject, side, "reduced", found)
-        undefined |= lacking | undefined_scores(subject.n_rows, options.k, options.extra)
+        too_few = undefined_scores(subject.n_rows, options.k, options.extra)
+        undefined |= lacking | {name: why for name, why in too_few.items() if options.wants(name)}
         undefined |= distances.undefined
     per_row: dict[str, np.ndarray] = {n: found.rows[n] for n in SCORES if n in found.rows}
     scores = {name: estimator.mean(values, SCORES[name].least) for name, values in per_row.items()}

@@ -5,9 +5,9 @@ from typing import Any
 from niceness.auditing.options import Options
 from niceness.base.duration import LONG_SECONDS, PER_SPACE, pair_seconds, spoken
 from niceness.base.errors import InputError, warn
+from niceness.base.executor import Threads
 from niceness.data.memory import require_memory
 from niceness.data.sparse import is_sparse
-from niceness.engine.executor import Threads
 from niceness.engine.metrics import PRECOMPUTED, PRODUCT_METRICS, check_row_count
 from niceness.engine.neighbors import shortlist_width
 from niceness.engine.survey import LARGEST_SHORTLISTED_K

@@ -59,7 +59,7 @@ def distance_findings(subject: Subject, found: Measurement, options: Options) ->
             getattr(result, name)[factor] = estimator.rising_curve(
                 radii, closer / counts.pairs_per_line
             )
-    if subject.labels:
+    if found.nearest_unlike:
         result.transfer_bound = lipschitzness.transfer_bound(
             estimator, counts, radii, options.factors
         )

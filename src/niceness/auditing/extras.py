@@ -1,6 +1,5 @@
 """The scores that are measured only on request."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,17 @@ from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.options import Options
 from niceness.base.errors import InputError
 from niceness.base.values import Estimate
-from niceness.measures.catalog import EXTRAS
+from niceness.measures.catalog import EXTRAS, SCORES
 from niceness.measures.context import BothSpaces, LabelledSpace, PerRow
 
 
-def check_extras(names: Iterable[str], has_labels: bool, has_reduction: bool) -> None:
-    for name in names:
-        if EXTRAS[name].needs_labels and not has_labels:
-            raise InputError(f"the extra score {name} needs labels")
-        if not EXTRAS[name].per_space and not has_reduction:
-            raise InputError(f"the extra score {name} needs a reduction")
+def check_wanted(options: Options, has_labels: bool, has_reduction: bool) -> None:
+    for name in (*options.extra, *sorted(options.scores or ())):
+        what = f"the {'extra ' * SCORES[name].is_extra}score {name}"
+        if SCORES[name].needs_labels and not has_labels:
+            raise InputError(f"{what} needs labels")
+        if not SCORES[name].per_space and not has_reduction:
+            raise InputError(f"{what} needs a reduction")
 
 
 def space_extras(

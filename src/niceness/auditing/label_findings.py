@@ -27,6 +27,8 @@ def label_findings(subject: Subject, found: Measurement) -> LabelFindings:
     """All of these speak of the original."""
     assert subject.labels
     names, own = subject.labels.names, subject.labels.codes[found.queries]
+    if not found.nearest_unlike:
+        return LabelFindings({"label": names[own]})
     suggested, unlike = found.rows["suggested_label"], found.nearest_unlike[subject.side.space]
     rows = {
         "label": names[own],
@@ -51,7 +53,7 @@ def space_audit(
 ) -> tuple[SpaceAudit, dict[str, str]]:
     """With the reason for each extra score that is undefined."""
     scores, undefined = _scores(subject, side, role, found) if subject.labels else ({}, {})
-    has_curves = subject.labels and side.space.is_distance
+    has_curves = found.nearest_unlike and found.pairs and side.space.is_distance
     curves = _curves(subject.estimator, side, role, found) if has_curves else (None, None)
     width, size = side.data.vectors.shape[1], side.data.bytes_per_vector
     return SpaceAudit(side.metric, width, size, scores, *curves), undefined
@@ -67,7 +69,7 @@ def _scores(
     ranges = [cover_hart_range(end, n_classes) for end in (error.value, error.low, error.high)]
     scores["bayes_error_low"], scores["bayes_error_high"] = map(Estimate, *ranges)
     undefined = {}
-    for name, extra in found.space_extras[side.space].items():
+    for name, extra in found.space_extras.get(side.space, {}).items():
         if isinstance(extra, str):
             undefined[f"{role}.{name}"] = extra
         elif extra.weights is None:

@@ -15,9 +15,11 @@ from niceness.engine.shortlist import Among, Shortlist
 from niceness.engine.space import Space
 from niceness.engine.strips import RowValues
 from niceness.engine.survey import Survey
+from niceness.measures.catalog import OF_OTHER_LABELS, OF_PAIRS, OF_RANKS
 from niceness.measures.conflicts import classmates_of, label_conflict
 from niceness.measures.context import PerRow
 from niceness.measures.labels import grouped_label_rows
+from niceness.measures.neighbors import NEED_SMALL_K
 from niceness.measures.rows import RowScorer
 
 
@@ -29,7 +31,7 @@ class Measurement:
     scale: float
     queries: np.ndarray
     rows: RowValues
-    radii: np.ndarray | None  # None if neither space has distances, like `pairs`
+    radii: np.ndarray | None  # None if no distances were compared, like `pairs`
     pairs: PairSummary | None  # of one space against itself, if only that one has distances
     nearest_unlike: dict[Space, RowValues]  # each row's nearest row of another label
     space_extras: dict[Space, dict[str, PerRow | str]]
@@ -42,23 +44,30 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
     cases: list[Side | None] = [*sides] or [None]
     scales = [chosen_scale(original, side.space, options) if side else 1.0 for side in cases]
     tallies = [
-        _tally(subject, side, scale, len(queries), options)
+        _tally(subject, side, scale, len(queries), options) if options.wants(*OF_PAIRS) else None
         for side, scale in zip(cases, scales, strict=True)
     ]
+    is_thorough = labels is not None and options.wants(*OF_OTHER_LABELS)
     shortlists = [
         Shortlist(space, len(queries), CLOSEST_WIDTH, Among.OTHER_LABELS, labels)
-        for space in ([] if labels is None else [original, *reduced])
+        for space in ([original, *reduced] if is_thorough else [])
     ]
 
     explains = any(options.explains(side.width) for side in sides)
+    ranked = tuple(name for name in NEED_SMALL_K if options.wants(name))
     survey = Survey(
         runner,
         original,
         queries,
         options.k,
-        RowScorer(subject.n_rows, options.k, labels, options.extra, explains),
+        RowScorer(subject.n_rows, options.k, labels, options.extra, explains, ranked),
+        codes=np.zeros(subject.n_rows, np.int32) if labels is None else labels,
+        ranks_reduced=options.wants("trustworthiness", *OF_RANKS),
+        ranks_original=options.wants("continuity", *OF_RANKS),
     )
-    classmates = None if labels is None else classmates_of(original, len(queries), labels)
+    classmates = None
+    if labels is not None and is_thorough:
+        classmates = classmates_of(original, len(queries), labels)
     rows, totals = survey.run(reduced, [*shortlists, *filter(None, [classmates, *tallies])])
 
     if classmates:
@@ -69,7 +78,7 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
     nearest_unlike = {s.space: closest(runner, s, totals[s], queries) for s in shortlists}
     extras = {
         side.space: space_extras(subject, side, nearest_unlike[side.space]["key"], options)
-        for side in ([] if labels is None else [subject.side, *sides])
+        for side in ([subject.side, *sides] if is_thorough else [])
     }
     return [
         Measurement(

@@ -17,7 +17,7 @@ from niceness.base.threads import check_jobs
 from niceness.engine.cluster import runner_for
 from niceness.engine.metrics import PRECOMPUTED, check_metric
 from niceness.engine.tiles import Runner
-from niceness.measures.catalog import EXTRAS
+from niceness.measures.catalog import EXTRAS, SCORES
 
 FACTORS = (1.1, 1.25, 1.5, 2)
 MOST_FACTORS = 15
@@ -42,6 +42,10 @@ class Options:
     n_jobs: int | None
     runner: Runner
     explain: bool | None = False  # None stands for "auto"
+    scores: frozenset[str] | None = None  # None stands for all but the extras
+
+    def wants(self, *names: str) -> bool:
+        return self.scores is None or not self.scores.isdisjoint(names)
 
     def explains(self, width: int) -> bool:
         return width <= MOST_MAP_DIMENSIONS if self.explain is None else self.explain
@@ -69,13 +73,23 @@ def check_options(
     n_jobs: Any = None,
     unlabelled: Any = None,
     explain: Any = "auto",
+    scores: Any = None,
 ) -> Options:
     metric = check_metric(metric)
     if metric == PRECOMPUTED and standardize:
         raise InputError("precomputed distances have no columns to standardize")
-    extra = [extra] if isinstance(extra, str) else () if extra is None else extra
+    extra = [one_of(name, "extra score", EXTRAS) for name in _names(extra)]
     if not (is_forced := isinstance(explain, bool | np.bool_)):
         one_of(explain, "explain, unless it is True or False,", ["auto"])
+    explain = bool(explain) if is_forced else None
+    if scores is not None:
+        scores = [one_of(name, "score", SCORES) for name in _names(scores)]
+        if not scores:
+            raise InputError("scores is empty; name one, such as recall, or leave it out")
+        if "rnx_auc" in scores and explain is False:
+            raise InputError("rnx_auc is measured with the baselines; leave explain out")
+        extra += [name for name in scores if name in EXTRAS]
+        explain = explain or "rnx_auc" in scores
     fits_scale = isinstance(scale, str) and scale.strip().lower() == "fit"
     return Options(
         metric,
@@ -85,12 +99,17 @@ def check_options(
         None if radii is None else ascending_numbers(radii, "radii", 0, MOST_RADII),
         None if fits_scale else number_between(scale, "scale, unless it is 'fit',", 0),
         bool(standardize),
-        tuple(dict.fromkeys(one_of(name, "extra score", EXTRAS) for name in extra)),
+        tuple(dict.fromkeys(extra)),
         None if sample is None else whole_number(sample, "sample", least=2),
         number_between(confidence_level, "confidence_level", 0, 1),
         seed_from(random_state),
         unlabelled,
         check_jobs(n_jobs),
         runner_for(client),
-        bool(explain) if is_forced else None,
+        explain,
+        None if scores is None or explain else frozenset([*scores, *extra]),
     )
+
+
+def _names(given: Any) -> Any:
+    return [given] if isinstance(given, str) else () if given is None else given

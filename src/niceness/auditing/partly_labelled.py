@@ -90,8 +90,9 @@ def _joined(subject: Subject, whole: Audit | None, part: Audit) -> Audit:
     for name in (*scores, *LABEL_COLUMNS, *ERROR_COLUMNS):
         if name in part.rows:
             rows[name] = with_gaps(part.rows[name], is_labelled)
-    other = np.nan_to_num(rows["nearest_other_row"], nan=-1).astype(np.int64)
-    rows["nearest_other_row"] = np.where(other >= 0, subject.labels.rows[other], -1)
+    if "nearest_other_row" in rows:
+        other = np.nan_to_num(rows["nearest_other_row"], nan=-1).astype(np.int64)
+        rows["nearest_other_row"] = np.where(other >= 0, subject.labels.rows[other], -1)
     notes = [*(whole or part).notes, *on_labels(subject.labels)]
     undefined = {n: why for n, why in part.undefined.items() if _is_of_labels(n)}
     approximate = [n for n in part.approximate if n not in SCORES or _is_of_labels(n)]

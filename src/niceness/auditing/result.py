@@ -123,7 +123,8 @@ class Audit(Frozen, Reported):
 
 def at_factor(curves: Mapping[float, SomeCurve], factor: float, reason: str | None) -> SomeCurve:
     if not curves:
-        raise InputError(f"no distances were compared: {reason or 'there was no reduction'}")
+        reason = reason or "there was no reduction, or scores left them out"
+        raise InputError(f"no distances were compared: {reason}")
     if factor not in curves:
         measured = listing(f"{known:g}" for known in curves)
         raise InputError(

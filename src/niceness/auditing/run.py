@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from niceness.auditing.assembly import audits_of
 from niceness.auditing.explaining.run import Explainer
-from niceness.auditing.extras import check_extras
+from niceness.auditing.extras import check_wanted
 from niceness.auditing.given import Given, resolved
 from niceness.auditing.inputs import (
     Side,
@@ -25,6 +25,7 @@ from niceness.auditing.partly_labelled import partly_labelled_audits
 from niceness.auditing.result import Audit, Comparison
 from niceness.base.errors import WARNING, InputError, warn
 from niceness.base.work import working
+from niceness.measures.catalog import OF_LABELS
 
 # Reductions share one pass over the original, in groups of no more than this size.
 GROUP_BYTES = 2**29
@@ -48,6 +49,7 @@ def audit(
     radii: ArrayLike | None = None,
     scale: float | str = 1.0,
     standardize: bool = False,
+    scores: Sequence[str] | None = None,
     extra: Sequence[str] = (),
     explain: bool | str = "auto",
     sample: int | None = None,
@@ -97,6 +99,9 @@ def audit(
         Multiplies reduced distances. ``"fit"`` matches the two mean squared distances.
     standardize : bool
         Z-score the original's columns first.
+    scores : sequence of str, optional
+        Run only the passes that these need, as in ``["recall"]``. Recall always comes, as does any
+        score that costs nothing more. `explain` needs every pass, so its default is then False.
     extra : sequence of str
         Further scores by name, such as ``"n2"``. Most cost another pass.
     explain : bool or "auto"
@@ -129,6 +134,7 @@ def audit(
         radii=radii,
         scale=scale,
         standardize=standardize,
+        scores=scores,
         extra=extra,
         explain=explain,
         sample=sample,
@@ -188,19 +194,20 @@ def run_audits(given: Given, options: Options) -> list[Audit]:
         raise InputError("there is nothing to audit; give a reduction, labels or both")
     if given.labels is None and given.columns.get("groups") is not None:
         raise InputError("groups bear on the label scores; pass labels too")
-    check_extras(options.extra, given.labels is not None, bool(reductions))
-    with working(options.n_jobs):
+    check_wanted(options, given.labels is not None, bool(reductions))
+    with working(options.n_jobs, executor=options.runner.executor):
         subject = check_subject(given.original, given.labels, options, given.ids, len(reductions))
         subject = with_groups(subject, given.columns.get("groups"))
         checked = {n: check_reduction(r, n, subject, options) for n, r in reductions.items()}
-        is_partial = subject.labels is not None and subject.labels.n_missing > 0
+        scored = subject if options.wants(*OF_LABELS) else replace(subject, labels=None)
+        is_partial = scored.labels is not None and scored.labels.n_missing > 0
         measured, explainer = (
             partly_labelled_audits if is_partial else audits_of,
             Explainer(subject, options),
         )
         audits: list[Audit] = []
         for group in _groups(checked, subject, options):
-            found = measured(subject, group, options)
+            found = measured(scored, group, options)
             audits += map(explainer.explained, found, group) if group else found
     audits = [with_context(found, given) for found in audits]
     for note in dict.fromkeys(note for found in audits for note in found.notes):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import resample
@@ -48,9 +49,15 @@ def trustworthiness(
             raise InputError(f"n_neighbors is too large: {reason}")
         checked = check_reduction(X_embedded, "X_embedded", subject, options)
         side = reduced_side(checked, "X_embedded", subject, options)
-        scorer = RowScorer(subject.n_rows, options.k, None)
+        scorer = RowScorer(subject.n_rows, options.k, None, ranked=("trustworthiness",))
         survey = Survey(
-            options.runner, subject.side.space, subject.estimator.queries, options.k, scorer
+            options.runner,
+            subject.side.space,
+            subject.estimator.queries,
+            options.k,
+            scorer,
+            codes=np.zeros(subject.n_rows, np.int32),
+            ranks_original=False,
         )
         (rows,), _ = survey.run([side.space], [])
     return float(rows["trustworthiness"].mean())
@@ -71,13 +78,13 @@ class Scorer:
         X, y = (X, y) if self.n_rows is None else self._sampled(X, y)
         # t-SNE and its like cannot place new rows, so the same settings embed these afresh.
         embed = getattr(estimator, "transform", None) or clone(estimator).fit_transform
-        labels, extra = y if score.needs_labels else None, [self.name] * score.is_extra
-        options: dict[str, Any] = {"align": False, **self.options, "extra": extra}
-        options["explain"] = self.name == "rnx_auc"
-        result = audit(X, embed(X), labels=labels, **options)
+        only = {"scores": self.name, "extra": (), "explain": "auto"}
+        options: dict[str, Any] = {"align": False, **self.options, **only}
+        result = audit(X, embed(X), labels=y if score.needs_labels else None, **options)
         scores = result.reduced.scores if score.per_space and result.reduced else result.scores
         if self.name not in scores:
-            reason = result.undefined[f"reduced.{self.name}" if score.per_space else self.name]
+            name = f"reduced.{self.name}" if score.per_space else self.name
+            reason = result.undefined.get(name, "a scorer has no groups")
             raise InputError(f"{self.name} is undefined: {reason}")
         return scores[self.name].value * (1 if score.higher_is_better else -1)
 

@@ -38,10 +38,13 @@ def _is_watched() -> bool:
 event.register("numba:compile", _CompileNotice())
 
 
+# Kernels allocate nothing, so Numba's reference counts (`_nrt`) would only make threads contend.
+# NumPy's error model drops the zero checks that stop loops from vectorising. No C code calls them.
+_OPTIONS: Any = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
 def _compiler(**options: Any) -> Callable[[Kernel], Kernel]:
-    # Kernels allocate nothing, so Numba's reference counts (`_nrt`) would only make threads
-    # contend. NumPy's error model drops the zero checks that stop loops from vectorising.
-    options |= {"nogil": True, "_nrt": False, "error_model": "numpy"}
+    options |= _OPTIONS
 
     def decorate(function: Kernel) -> Kernel:
         compiled = numba.njit(**options)(function)

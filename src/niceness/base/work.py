@@ -5,14 +5,18 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from niceness.base.errors import OutOfMemory, out_of_memory
+from niceness.base.executor import Executor, dealing_to
 from niceness.base.progress_bar import showing_progress
 from niceness.base.threads import using_threads
 
 
 @contextmanager
-def working(n_jobs: Any, shows_progress: bool = True) -> Iterator[None]:
+def working(
+    n_jobs: Any, shows_progress: bool = True, executor: Executor | None = None
+) -> Iterator[None]:
+    progress = showing_progress() if shows_progress else nullcontext()
     try:
-        with using_threads(n_jobs), showing_progress() if shows_progress else nullcontext():
+        with using_threads(n_jobs), dealing_to(executor), progress:
             yield
     except OutOfMemory:
         raise

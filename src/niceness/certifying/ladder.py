@@ -7,7 +7,7 @@ rungs were fixed without these queries.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -40,6 +40,21 @@ def descend(
         yield (rung := Rung(searcher, outcomes, goal.slack(outcomes) >= 0))
         if not rung.passed:
             return
+
+
+def screened(
+    specs: Sequence[Any], looks_good: Callable[[Any], bool], test: Callable[[Any], Rung[Any]]
+) -> Rung[Any]:
+    """The last rung tested, from the cheapest that looks good upwards, until one passes.
+
+    This skips rungs by the very queries that test them, so each test may spend only its own share
+    of `delta`. In return one test is usually enough.
+    """
+    place = bisect_left(specs, True, lo=1, key=lambda spec: not looks_good(spec)) - 1
+    step = 1
+    while not (rung := test(specs[place])).passed and place:
+        place, step = max(0, place - step), 2 * step
+    return rung
 
 
 def rung_costs(costs: Sequence[Any], chosen: float, goal: Goal, descent: float) -> list[Any]:

@@ -30,9 +30,15 @@ class Truth:
 
     def first(self, k: int) -> "Truth":
         """For a smaller `k`, with no second search."""
-        shorter = Truth(self.workload, k)
-        vars(shorter)["rows"] = self.rows[:, :k]
-        return shorter
+        return Truth(self.workload, k).knowing(self.rows[:, :k])
+
+    def of_first(self, count: int) -> "Truth":
+        """For the first few queries, likewise."""
+        return Truth(self.workload.asking(slice(count)), self.k).knowing(self.rows[:count])
+
+    def knowing(self, rows: np.ndarray) -> "Truth":
+        vars(self)["rows"] = rows
+        return self
 
     @property
     def depth(self) -> int:

@@ -118,7 +118,7 @@ def run_checks(
     )
     for name, matrix in embeddings.items():
         check_same_rows(any_matrix(matrix, name).shape[0], name, n_rows, next(iter(embeddings)))
-    with working(options.n_jobs):
+    with working(options.n_jobs, executor=options.runner.executor):
         checks = [
             _checked(name, matrix, given, distance, options) for name, matrix in embeddings.items()
         ]

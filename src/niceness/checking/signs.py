@@ -8,9 +8,9 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
+from niceness.base.executor import Threads
 from niceness.base.threads import openmp_held
 from niceness.data.blocks import bounded_sample, spans
-from niceness.engine.executor import Threads
 from niceness.engine.rough import Landmarks
 from niceness.engine.space import Space
 

@@ -10,9 +10,10 @@ from niceness.auditing.inputs import Subject
 from niceness.auditing.options import Options
 from niceness.checking.wrong_labels import VOTERS
 from niceness.engine.heap import members_of
+from niceness.engine.neighborhoods import Neighborhoods
 from niceness.engine.shortlist import Shortlist
 from niceness.engine.strips import RowValues
-from niceness.engine.survey import Neighborhoods, Survey
+from niceness.engine.survey import Survey
 from niceness.engine.tiles import Reduction
 from niceness.measures.labels import label_rows
 

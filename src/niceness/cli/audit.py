@@ -58,6 +58,9 @@ def audit(
     standardize: Annotated[
         bool, Option("--standardize", help="Z-score the original's columns first.")
     ] = False,
+    scores: Annotated[
+        Several, Option(metavar="NAME,...", help="Run only the passes that these need.")
+    ] = None,
     extra: Annotated[
         Several, Option(metavar="NAME,...", help="Further scores, such as spearman and silhouette.")
     ] = None,
@@ -99,7 +102,7 @@ def audit(
         raise InputError("there is nothing to audit; add --reduce SPEC, --reduced DATA or --labels")
     tests = [parse_requirement(t, bool(labels), has_reduction) for t in require or ()]
     plans = {path: load_plan(path) for path in plan or ()}
-    is_wanted = html is not None or any(test.name == "rnx_auc" for test in tests)
+    is_wanted = (html is not None and not scores) or any(test.name == "rnx_auc" for test in tests)
     options = check_options(
         metric=default_metric(metric, plans.values()),
         reduced_metric=reduced_metric,
@@ -108,6 +111,7 @@ def audit(
         radii=_numbers(radii),
         scale=_number(scale),
         standardize=standardize,
+        scores=scores and [*_parts(scores), *(test.name.rpartition(".")[2] for test in tests)],
         extra=[*_parts(extra), *(test.extra for test in tests if test.extra)],
         explain=explain if explain is not None else is_wanted or "auto",
         sample=sample,

@@ -77,6 +77,7 @@ def certify(
     unlabelled: flags.Unlabelled = None,
     qrels: flags.Qrels = None,
     confidence_level: flags.Confidence = 0.95,
+    scheduler: flags.Scheduler = None,
     seed: flags.Seed = 0,
     json: flags.Json = None,
     html: flags.Html = None,
@@ -91,7 +92,11 @@ def certify(
 
     flags.threads_for(context, jobs)
     limits = parse_limits(require or (), {"labels": labels, "qrels": qrels})
-    certificate = run(**search_arguments(context.params), effort=effort)
+    certificate = run(
+        **search_arguments(context.params),
+        effort=effort,
+        client=flags.client_for(context, scheduler),
+    )
     verdict = certificate.verdict(**limits) if limits else None
     needed = certificate.queries_needed(**limits) if verdict == "undecided" else None
     report(
@@ -131,6 +136,7 @@ def tune(
     unlabelled: flags.Unlabelled = None,
     qrels: flags.Qrels = None,
     confidence_level: flags.Confidence = 0.95,
+    scheduler: flags.Scheduler = None,
     seed: flags.Seed = 0,
     json: flags.Json = None,
     html: flags.Html = None,
@@ -154,7 +160,13 @@ def tune(
         raise InputError(f"cannot read --efforts {efforts!r}; write whole numbers, as in 10,20,40")
     listed = None if efforts is None else [int(part) for part in efforts.split(",")]
     try:
-        tuning = run(**search_arguments(context.params), **targets, margin=margin, efforts=listed)
+        tuning = run(
+            **search_arguments(context.params),
+            **targets,
+            margin=margin,
+            efforts=listed,
+            client=flags.client_for(context, scheduler),
+        )
     except TargetNotMet as failure:
         print(f"niceness: {printable(str(failure))}", file=sys.stderr)
         raise Exit(MISSED) from None

@@ -98,3 +98,10 @@ def threads_for(context: Any, jobs: int | None) -> None:
     from niceness.base.threads import using_threads
 
     context.with_resource(using_threads(jobs))
+
+
+def client_for(context: Any, scheduler: str | None) -> Any:
+    """Connected to `--scheduler` for the rest of the command."""
+    from niceness.engine.cluster import connected
+
+    return context.with_resource(connected(scheduler))

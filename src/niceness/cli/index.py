@@ -26,6 +26,7 @@ def index(
         int | None, Option(metavar="N", help="Reorder the best N by the full vectors.")
     ] = None,
     confidence_level: flags.Confidence = 0.95,
+    scheduler: flags.Scheduler = None,
     seed: flags.Seed = 0,
     json: flags.Json = None,
     html: flags.Html = None,
@@ -54,6 +55,7 @@ def index(
             max_bytes=max_bytes,
             rescore=rescore,
             confidence_level=confidence_level,
+            client=flags.client_for(context, scheduler),
             random_state=seed,
         )
     except TargetNotMet as failure:

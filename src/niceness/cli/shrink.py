@@ -43,6 +43,7 @@ def shrink(
         Option(metavar="NAME", help="all, portable, faiss, native, pq or a spec. Repeatable."),
     ] = None,
     confidence_level: flags.Confidence = 0.95,
+    scheduler: flags.Scheduler = None,
     seed: flags.Seed = 0,
     json: flags.Json = None,
     html: flags.Html = None,
@@ -82,6 +83,7 @@ def shrink(
             rescore=rescore,
             codecs=codecs or "all",
             confidence_level=confidence_level,
+            client=flags.client_for(context, scheduler),
             random_state=seed,
             **asked,
         )

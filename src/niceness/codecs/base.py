@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from niceness.base.errors import warn
+from niceness.base.executor import Executor, Threads
 from niceness.data.blocks import Rows, spans
-from niceness.engine.executor import Executor, Threads
 
 BLOCK_VALUES = 2**19
 

@@ -9,14 +9,13 @@ import faiss
 import numpy as np
 
 from niceness.base.errors import InputError, first_line, listing
-from niceness.base.progress import announce
+from niceness.base.executor import Executor, Threads
 from niceness.base.specs import Step
 from niceness.base.threads import openmp_held
 from niceness.codecs.base import Codec, Line
 from niceness.codecs.training import Training
-from niceness.data.blocks import Rows, spans
-from niceness.engine.executor import Executor, Threads
-from niceness.engine.search import no_rows, with_more
+from niceness.data.blocks import Rows
+from niceness.engine.search import Best, ChunkSearch
 from niceness.linalg.unit_rows import unit_rows
 
 # Each encoder's bits per dimension and further bytes per vector. Likely winners come first, so
@@ -73,14 +72,13 @@ class FaissCodec(Codec):
 
     def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
         queries = np.ascontiguousarray(queries, np.float32)
-        best = no_rows(len(queries), k)
-        for span in spans(codes.shape[0], SEARCH_VALUES // self.width):
-            announce("Searching codes", span.start / codes.shape[0])
-            with openmp_held():
-                scores, rows = self.filled(codes[span]).search(queries, k)
-            keys = np.where(rows < 0, np.inf, -scores if self.metric == "dot" else scores)
-            best = with_more(best, np.where(rows < 0, -1, rows + span.start), keys)
-        return best[0]
+        search = ChunkSearch(self._best_in, codes, queries, k, SEARCH_VALUES // self.width)
+        return search.run("Searching codes")
+
+    def _best_in(self, codes: np.ndarray, queries: np.ndarray, k: int) -> Best:
+        with openmp_held():
+            scores, rows = self.filled(codes).search(queries, k)
+        return rows, np.where(rows < 0, np.inf, -scores if self.metric == "dot" else scores)
 
     def caveat(self) -> str | None:
         lists = faiss.try_extract_index_ivf(self.index)

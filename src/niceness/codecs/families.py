@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from niceness.base.errors import InputError, warn
+from niceness.base.executor import dealing_to
 from niceness.base.specs import USAGES, Step, parse_spec
 from niceness.codecs.base import Codec, Line
 from niceness.codecs.training import Training
@@ -32,6 +33,7 @@ def steps_in(spec: Any) -> list[Step]:
     return parse_spec(spec, USAGES | {n: f.usage for n, f in FAMILIES.items() if f.usage})
 
 
+@dealing_to(None)
 def fit_codec(spec: str, training: Training) -> Codec:
     """The last few are remembered: some take minutes to train, and others are large."""
     recent: dict[str, Any] = training.recent_codecs

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,7 +19,7 @@ from niceness.engine.search import nearest_rows
 from niceness.linalg.kmeans import kmeans
 from niceness.linalg.unit_rows import unit_rows
 
-MOST_CENTRES, ROWS_PER_CENTRE = 256, 32
+MOST_CENTRES, ROWS_PER_CENTRE, SEEDING_ROWS = 256, 32, 10_240
 # The centre of a smaller cluster would be close to a copy of its rows.
 LEAST_CLUSTER = 4
 PROBES, PROBE_NEIGHBORS = 1000, 10
@@ -98,9 +99,17 @@ def _centres(rows: np.ndarray, seed: int) -> np.ndarray:
     count = int(np.clip(len(rows) // ROWS_PER_CENTRE, 1, MOST_CENTRES))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # repeated rows leave centres unused
-        clusters = kmeans(rows, count, 15, seed)
+        clusters = kmeans(rows, count, 15, seed, _first_centres)
     sizes = np.bincount(clusters.labels_, minlength=count)
     return clusters.cluster_centers_[sizes >= min(LEAST_CLUSTER, sizes.max())]
+
+
+def _first_centres(rows: np.ndarray, count: int, random_state: Any) -> np.ndarray:
+    """Given float32, scikit-learn would convert every row again for each centre."""
+    from sklearn.cluster import kmeans_plusplus
+
+    some = bounded_sample(rows, SEEDING_ROWS, 0).astype(np.float64)
+    return kmeans_plusplus(some, count, random_state=random_state)[0].astype(rows.dtype)
 
 
 def _telling_directions(training: Training, rows: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32
 
+from niceness.base.executor import bulk_executor
 from niceness.base.jit import kernel
 from niceness.codecs.base import Codec
 from niceness.data.blocks import Rows, spans
@@ -58,7 +59,7 @@ class ScannedCodec(Codec):
         scans = (
             _Scan(self, codes, queries[b], depth) for b in spans(len(queries), QUERIES_PER_PASS)
         )
-        parts = [scan.results(self.executor().run(scan, "Searching codes")) for scan in scans]
+        parts = [scan.results(bulk_executor().run(scan, "Searching codes")) for scan in scans]
         found, is_blurred = map(np.concatenate, zip(*parts, strict=True))
         if self.may_blur and is_blurred.any():
             asked = self._exactly_placed(self.query_coordinates(queries[is_blurred]))

@@ -1,12 +1,13 @@
 """The rows that codecs are fitted on, and the fits that several of them share."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from niceness.base.errors import InputError
+from niceness.base.executor import bulk_executor
 from niceness.codecs.base import Codec
 from niceness.data.blocks import Rows, bounded_sample, map_blocks, row_spans
 from niceness.data.columns import column_deviations, column_means
@@ -41,6 +42,7 @@ class Training:
         # Dividing by it brings any data near 1, where float32 has room on both sides.
         self.unit = float(np.hypot.reduce(column_deviations(self.rows))) or 1.0
         self.recent_codecs: dict[str, Codec] = {}
+        self._reader = bulk_executor()
         self._fits: dict[Any, Any] = {}
 
     @cached_property
@@ -48,8 +50,8 @@ class Training:
         """Of all the database's rows, and not just those fitted on."""
         if self.metric == "cosine":
             return 1.0
-        blocks = (self.database[span] for span in row_spans(self.database))
-        return max(np.sqrt(np.einsum("ij,ij->i", b, b, dtype=float).max()) for b in blocks)
+        longest_in = partial(_longest_in, self.database)
+        return max(self._reader.map(longest_in, row_spans(self.database), "Reading the vectors"))
 
     def shared(self, fit: Callable[..., Fit], *arguments: Any) -> Fit:
         if (fit, arguments) not in self._fits:
@@ -59,6 +61,11 @@ class Training:
     def axes(self, centred: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A PCA's origin, shares of the variance and directions."""
         return self.shared(_axes, centred)
+
+
+def _longest_in(database: Rows, span: slice) -> float:
+    block = database[span]
+    return np.sqrt(np.einsum("ij,ij->i", block, block, dtype=float).max())
 
 
 def _axes(training: Training, centred: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,9 +6,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from niceness.base.executor import Threads, bulk_executor, remote
 from niceness.data.memory import allocate, mapping_of
 
 BLOCK_VALUES = 2**20
+WAVE_BYTES = 2**28
 
 
 class Rows(Protocol):
@@ -73,3 +75,24 @@ def map_blocks(function: Callable[[Any], np.ndarray], matrix: Any) -> np.ndarray
     for span in rest:
         result[span] = function(matrix[span])
     return result
+
+
+def read_blocks(function: Callable[[np.ndarray, slice], Any], matrix: np.ndarray) -> list[Any]:
+    """The small results of `function(block, span)`. A cluster reads a checked matrix itself."""
+    parts = row_spans(matrix)
+    if len(parts) == 1:
+        return [function(matrix, parts[0])]
+    executor = Threads() if matrix.flags.writeable else bulk_executor()
+    return executor.map(lambda span: function(matrix[span], span), parts, "Reading the vectors")
+
+
+def fill_rows(out: np.ndarray, make: Callable[[slice], Any], height: int, stage: str) -> np.ndarray:
+    """Sets `out[span] = make(span)`. A cluster's results come back a bounded wave at a time."""
+    parts = spans(len(out), height)
+    if (cluster := remote()) is None:
+        Threads().map(lambda span: np.copyto(out[span], make(span)), parts, stage)
+        return out
+    for wave in spans(len(parts), max(1, WAVE_BYTES // out[:height].nbytes)):
+        for span, rows in zip(parts[wave], cluster.map(make, parts[wave], stage), strict=True):
+            out[span] = rows
+    return out

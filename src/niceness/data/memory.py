@@ -4,6 +4,7 @@ import math
 import mmap
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,17 @@ def mapping_of(array: Any) -> Any:
     while isinstance(array, np.ndarray) and not isinstance(array.base, mmap.mmap):
         array = array.base
     return array if isinstance(array, np.ndarray) else None
+
+
+def still_maps(mapped: np.ndarray, path: Path) -> bool:
+    """Whether the file at `path` is known to be the one that was mapped. Only Linux tells."""
+    with suppress(OSError):
+        for line in Path("/proc/self/maps").read_bytes().splitlines():
+            addresses, _, _, _, inode, *_ = line.split()
+            start, stop = (int(end, 16) for end in addresses.split(b"-"))
+            if start <= mapped.ctypes.data < stop:
+                return int(inode) == path.stat().st_ino
+    return False
 
 
 def allocate(shape: tuple[int, ...], dtype: Any, from_disk: bool) -> np.ndarray:

@@ -4,8 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from niceness.data.blocks import map_blocks, spans
+from niceness.data.blocks import read_blocks, spans
 from niceness.data.sparse import is_sparse, used_columns
+
+PROBES, MANY = 1024, 0.01
+
+
+def frequent_twins(vectors: Any) -> np.ndarray | None:
+    """`first_twins`, if a probe shows that many rows have one."""
+    some = first_twins(vectors[:: max(1, vectors.shape[0] // PROBES)])
+    if np.mean(some != np.arange(len(some))) < MANY:
+        return None
+    return first_twins(vectors).astype(np.int32)
 
 
 def first_twins(vectors: Any) -> np.ndarray:
@@ -31,7 +41,7 @@ def _fingerprints(vectors: Any) -> np.ndarray:
     weights = np.random.default_rng(0).integers(2**63, size=vectors.shape[1], dtype=np.uint64)
     weights = 2 * weights + 1
     if not is_sparse(vectors):
-        return map_blocks(lambda block: _bits(block) @ weights, vectors)
+        return np.concatenate(read_blocks(lambda block, _: _bits(block) @ weights, vectors))
     totals = np.append(np.uint64(0), np.cumsum(_bits(vectors.data) * weights[vectors.indices]))
     return np.diff(totals[vectors.indptr])
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from niceness.base.errors import InputError, first_line, listing
-from niceness.data.blocks import map_blocks, row_spans
+from niceness.data.blocks import map_blocks, read_blocks, row_spans
 from niceness.data.sparse import check_sparse, is_sparse
 from niceness.data.tensors import without_tensors
 
@@ -27,12 +27,11 @@ class NamedColumns:
 
 def check_vectors(source: Any, name: str, largest: float = LARGEST_VALUE) -> np.ndarray:
     """A finite, read-only matrix with contiguous rows, of one of `NATIVE_TYPES`."""
-    matrix = _native(as_matrix(source, name), name)
+    matrix = _native(as_matrix(source, name), name).view()
+    matrix.flags.writeable = False
     if matrix.dtype.kind == "f":
         _refuse_beyond(largest, matrix, name)
-    view = matrix.view()
-    view.flags.writeable = False
-    return view
+    return matrix
 
 
 def check_any_vectors(source: Any, name: str) -> Any:
@@ -113,7 +112,8 @@ def _as_array(source: Any, name: str) -> np.ndarray:
         raise InputError(f"{name} must be an array of vectors, not {type(source).__name__}")
     if is_sparse(source):
         raise InputError(
-            f"{name} is sparse, and this needs dense vectors; reduce it with pca first"
+            f"{name} is sparse, and this needs dense vectors; reduce it with pca first, as in "
+            'niceness.reducer("pca:256").fit_transform(X)'
         )
     if _is_lazy(source):
         if hasattr(source, "compute_chunk_sizes") and np.isnan(source.shape).any():
@@ -185,11 +185,16 @@ def _native(matrix: np.ndarray, name: str) -> np.ndarray:
     return map_blocks(lambda block: block.astype(target), matrix)
 
 
+def value_ranges(matrix: np.ndarray) -> np.ndarray:
+    """Each block's least and largest value."""
+    return np.array(read_blocks(lambda block, _: (block.min(), block.max()), matrix))
+
+
 def _refuse_beyond(largest: float, matrix: np.ndarray, name: str) -> None:
     limit = min(largest, float(np.finfo(matrix.dtype).max))
-    for span in row_spans(matrix):
-        block = matrix[span]
-        if not -limit <= block.min() <= block.max() <= limit:
+    for span, (low, high) in zip(row_spans(matrix), value_ranges(matrix), strict=True):
+        if not -limit <= low <= high <= limit:
+            block = matrix[span]
             row, column = np.argwhere(~(np.abs(block) <= limit))[0]
             value = block[row, column]
             found = "NaN or a missing value" if np.isnan(value) else f"{value:g}"

@@ -1,5 +1,6 @@
 """The very nearest rows among those that a shortlist admits."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from niceness.engine.neighbors import Neighbors, nearest_in_strip, settle
 from niceness.engine.shortlist import Candidates, Shortlist
 from niceness.engine.space import float32_above
-from niceness.engine.strips import RowValues, joined, map_strips
+from niceness.engine.strips import RowValues, joined, map_strips, once_per_kind
 from niceness.engine.tiles import Runner, Tile
 
 # The width of a shortlist that is to yield a single nearest row.
@@ -27,10 +28,18 @@ def closest(
     unsure = (found["member"] < 0) & np.isfinite(candidates.limits)
     if unsure.any():
         visit = partial(_closest_in_strip, shortlist)
-        mended = joined(map_strips(runner, [space], queries[unsure], visit, "Settling ties"))
-        for name, values in mended.items():
+        for name, values in _mended(runner, shortlist, queries[unsure], visit).items():
             found[name][unsure] = values
     return found
+
+
+def _mended(
+    runner: Runner, shortlist: Shortlist, rows: np.ndarray, visit: Callable[[Tile], RowValues]
+) -> RowValues:
+    def from_strips(rows: np.ndarray) -> RowValues:
+        return joined(map_strips(runner, [shortlist.space], rows, visit, "Settling ties"))
+
+    return once_per_kind(from_strips, rows, [shortlist.space], shortlist.labels)
 
 
 def _closest_in_strip(shortlist: Shortlist, strip: Tile) -> RowValues:
@@ -52,14 +61,15 @@ def least(
     unsure = np.isfinite(candidates.limits) & (keys[:, -1] >= candidates.limits)
     if unsure.any():
         visit = partial(_least_in_strip, shortlist, count)
-        parts = map_strips(runner, [shortlist.space], queries[unsure], visit, "Settling ties")
-        members[unsure], keys[unsure] = map(np.concatenate, zip(*parts, strict=True))
+        mended = _mended(runner, shortlist, queries[unsure], visit)
+        members[unsure], keys[unsure] = mended["members"], mended["keys"]
     return members, keys
 
 
-def _least_in_strip(shortlist: Shortlist, count: int, strip: Tile) -> tuple[np.ndarray, np.ndarray]:
+def _least_in_strip(shortlist: Shortlist, count: int, strip: Tile) -> RowValues:
     found = nearest_in_strip(strip, shortlist.space, count, shortlist.among, shortlist.labels)
-    return best_first(found.members, found.keys, count)
+    members, keys = best_first(found.members, found.keys, count)
+    return {"members": members, "keys": keys}
 
 
 def best_first(members: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -15,15 +15,16 @@ from typing import Any
 import numpy as np
 
 from niceness.base.errors import InputError, first_line, import_extra
+from niceness.base.executor import Executor, Work
 from niceness.base.progress import announce
-from niceness.base.threads import blas_held_to
-from niceness.data.memory import mapping_of
-from niceness.engine.executor import Executor, Work
+from niceness.base.threads import using_threads
+from niceness.data.memory import mapping_of, still_maps
 from niceness.engine.tiles import Runner
 
 # Every task returns totals for all queries, so tasks are few; but a lost one is redone whole.
 TASKS_PER_WORKER, MOST_JOBS_PER_TASK = 2, 2000
 LEAST_SHARED_BYTES = 2**16
+PROBED_ROWS = 256
 ATTEMPTS = 4
 # Seconds to wait for a scheduler, or for a first or a restarted worker.
 PATIENCE, ADAPTIVE_PATIENCE = 10, 600
@@ -158,9 +159,11 @@ class Cluster(Executor):
         offset = mapped.offset + array.ctypes.data - mapped.ctypes.data
         path = Path(mapped.filename)
         found = _InFile(path, array.dtype, offset, array.shape, _stamp(path))
-        return (
-            found if set(self.client.run(found.checksum).values()) == {_checksum(array)} else None
-        )
+        # If the very file is still there, then its size, its time and a few rows identify it.
+        is_same = mapped.mode == "r" and still_maps(mapped, path)
+        step = max(1, len(array) // PROBED_ROWS) if is_same else 1
+        theirs = self.client.run(found.checksum, step).values()
+        return found if set(theirs) == {_checksum(array, step)} else None
 
 
 @dataclass(frozen=True)
@@ -176,14 +179,14 @@ class _InFile:
             raise InputError(f"{self.path} changed during the run; run it again")
         return np.memmap(self.path, self.dtype, "r", self.offset, self.shape)
 
-    def checksum(self) -> int | None:
+    def checksum(self, step: int) -> int | None:
         with suppress(OSError, ValueError):
-            return _checksum(self.mapped())
+            return _checksum(self.mapped(), step)
         return None
 
 
-def _checksum(array: np.ndarray) -> int:
-    return zlib.crc32(array.data)
+def _checksum(array: np.ndarray, step: int) -> int:
+    return zlib.crc32(np.ascontiguousarray(array[::step]).data)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -199,5 +202,5 @@ def _fold(share: int, count: int, payload: bytes, handles: list[Any]) -> Any:
 
     unpickler = type("Unpacker", (pickle.Unpickler,), {"persistent_load": staticmethod(fetch)})
     work = unpickler(io.BytesIO(payload)).load()
-    with blas_held_to(1):
+    with using_threads(1):
         return work.fold(iter(work.jobs[share::count]))

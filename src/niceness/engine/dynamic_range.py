@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from niceness.base.errors import InputError
 from niceness.data.sparse import is_sparse, used_columns
+from niceness.data.vectors import value_ranges
 
 # Keys are squares in units of the largest value, and float64 loses digits below 1e-308.
 LEAST_SHARE = 1e-145
@@ -20,7 +21,8 @@ def refuse_lost_digits(vectors: Any, metric: str, name: str) -> None:
     rows = used_columns(rows)[1].toarray() if is_sparse(rows) else rows
     gaps = np.abs(rows).max(axis=1)[:, None] if metric == "dot" else cdist(rows, rows, "chebyshev")
     nearest = gaps.min(axis=1, where=gaps > 0, initial=np.inf)
-    top, bottom = float(vectors.max()), float(vectors.min())
+    ends = vectors if is_sparse(vectors) else value_ranges(vectors)
+    top, bottom = float(ends.max()), float(ends.min())
     if np.mean(nearest < LEAST_SHARE * max(top, -bottom)) > MOST_LOST:
         place = vectors.argmax() if top > -bottom else vectors.argmin()
         row, column = divmod(int(place), vectors.shape[1])

@@ -7,11 +7,11 @@ import numpy as np
 
 from niceness.base.arguments import one_of
 from niceness.base.errors import InputError
-from niceness.data.blocks import map_blocks
+from niceness.data.blocks import map_blocks, read_blocks
 from niceness.data.sparse import is_sparse
-from niceness.engine.dense import DenseSpace
 from niceness.engine.dynamic_range import refuse_lost_digits
 from niceness.engine.general import FunctionSpace, PrecomputedSpace, fitted_parameters
+from niceness.engine.narrow import dense_space
 from niceness.engine.space import Space
 from niceness.engine.sparse import SparseSpace
 
@@ -69,16 +69,19 @@ def make_space(
             "pass a sparse matrix, or transpose it if rows and columns are swapped"
         )
     if metric in PRODUCT_METRICS:
-        return DenseSpace(vectors, metric)
+        return dense_space(vectors, metric)
     return FunctionSpace(
         vectors, metric, parameters or fitted_parameters(vectors, metric, name), name
     )
 
 
 def refuse_zero_rows(vectors: Any, name: str) -> None:
-    zero = np.flatnonzero(
-        np.diff(vectors.indptr) == 0 if is_sparse(vectors) else ~vectors.any(axis=1)
-    )
+    if is_sparse(vectors):
+        zero = np.flatnonzero(np.diff(vectors.indptr) == 0)
+    else:
+        zero = np.concatenate(
+            read_blocks(lambda block, span: span.start + np.flatnonzero(~block.any(1)), vectors)
+        )
     if zero.size:
         others = f" (as are {zero.size - 1:,} more)" if zero.size > 1 else ""
         raise InputError(

@@ -1,6 +1,7 @@
 """Exact nearest neighbours with whole tie groups, from a shortlist or from a strip."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,13 +29,19 @@ class Neighbors:
     members: np.ndarray
     keys: np.ndarray
     ranks: Ranks
+    counts: Any = 1  # how many rows each member stands for; see `crowds`
 
     def __getitem__(self, queries: np.ndarray | slice) -> "Neighbors":
         return Neighbors(self.members[queries], self.keys[queries], self.ranks[queries])
 
     def shares(self, k: int) -> np.ndarray:
         """Each member's chance of being among the first `k` when ties fall at random."""
-        return np.clip((k - self.ranks.closer) / self.ranks.tied, 0, 1) * (self.members >= 0)
+        chances = np.clip((k - self.ranks.closer) / self.ranks.tied, 0, 1)
+        return np.multiply(chances, self.present, out=chances)
+
+    @property
+    def present(self) -> np.ndarray:
+        return (self.members >= 0) if np.isscalar(self.counts) else self.counts
 
     def first(self, k: int) -> "Neighbors":
         """Only the members that have such a chance."""
@@ -64,7 +71,7 @@ def runs(begins: np.ndarray) -> Ranks:
 
 
 def ordered(members: np.ndarray, keys: np.ndarray) -> Neighbors:
-    order = np.argsort(keys, axis=1)
+    order = np.argsort(keys, axis=1, kind="stable")  # which is quick on lines nearly in order
     keys = np.take_along_axis(keys, order, axis=1)
     begins = np.ones(keys.shape, bool)
     begins[:, 1:] = keys[:, 1:] > tie_end(keys[:, :-1])

@@ -5,14 +5,14 @@ the radii that a distance reaches. With `F` factors, the level is `F` plus the n
 which the pair shrank, or minus the number by which it stretched.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import float32, int32
 
 from niceness.base.jit import estimating_kernel, inlined, kernel
 from niceness.engine.lanes import LANES, below, bits_of, count_at_most, float_of, lowest_bit
-from niceness.engine.space import TIE
+from niceness.engine.space import TIE, highest
 
 # The columns of the sums. u and v are the two distances, each less its root mean square.
 SUM_U, SUM_V, SUM_UU, SUM_VV, SUM_UV, SUM_GAPS = range(6)
@@ -24,6 +24,8 @@ _LOG2 = tuple(
     .coef[::-1]
     .astype(float32)
 )
+# Below any key's logarithm, in any unit.
+LOG_ZERO = float32(-1e5)
 
 
 class Axis(NamedTuple):
@@ -64,6 +66,7 @@ def classify_line(
     original: tuple[np.ndarray, float32, np.ndarray, Axis],
     reduced: tuple[np.ndarray, float32, np.ndarray, Axis],
     labels: tuple[int32, np.ndarray],
+    twins: Any,
     layout: tuple[int32, int32],
     ratios: tuple[float32, float32, float32],
     log_factors: tuple[float32, ...],
@@ -71,7 +74,10 @@ def classify_line(
     cells: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Writes each pair's cell, or -1 if anything about it is in doubt; adds the rest to `sums`."""
+    """Writes each pair's cell, or -1 if anything about it is in doubt; adds the rest to `sums`.
+
+    `twins` is None, or has the row's first twin and the columns', in one space and then the other.
+    """
     a_low, a_row_slack, a_slacks, a_axis = original
     b_low, b_row_slack, b_slacks, b_axis = reduced
     label, column_labels = labels
@@ -83,21 +89,29 @@ def classify_line(
     for c in range(len(cells)):
         a_slack, b_slack = a_row_slack + a_slacks[c], b_row_slack + b_slacks[c]
         a, b = a_low[c] + a_slack, b_low[c] + b_slack
-        sure = (a > a_slack * a_axis.least_key) & (b > b_slack * b_axis.least_key)
+        a_is_zero = b_is_zero = False
+        if twins is not None:
+            a_is_zero = (twins[0] == twins[1][c]) & (a < np.inf)  # but not the row itself
+            b_is_zero = twins[2] == twins[3][c]
+            a, a_slack = (zero, zero) if a_is_zero else (a, a_slack)
+            b, b_slack = (zero, zero) if b_is_zero else (b, b_slack)
+        sure = a_is_zero | (a > a_slack * a_axis.least_key)
+        sure &= b_is_zero | (b > b_slack * b_axis.least_key)
 
-        # A pair that may set a new extreme ratio is measured exactly.
+        # A pair that may set a new extreme ratio is measured exactly. No ratio beats infinity.
         a_error, b_error = a_slack * a_axis.likely_error, b_slack * b_axis.likely_error
-        sure &= a + a_error <= most_shrunk * (b - b_error)
-        sure &= b + b_error <= most_stretched * (a - a_error)
+        sure &= not a + a_error > most_shrunk * (b - b_error)
+        sure &= not b + b_error > most_stretched * (a - a_error)
 
         a_log, a_log_error = _log2(a, a_slack)
         b_log, b_log_error = _log2(b, b_slack)
+        a_log, b_log = LOG_ZERO if a_is_zero else a_log, LOG_ZERO if b_is_zero else b_log
         a_bin, a_sure = _bin(a_log, a_log_error, a_axis, last)
         b_bin, b_sure = _bin(b_log, b_log_error, b_axis, last)
         a_bin, b_bin = int32(a_bin * bins), int32(b_bin + listed[c])
         sure &= a_sure & b_sure & (listed[c] >= 0)
 
-        log_ratio = a_log - b_log + log_unit_ratio
+        log_ratio = zero if a_is_zero & b_is_zero else a_log - b_log + log_unit_ratio
         passed = int32(0)
         for f in range(len(log_factors)):
             beyond = abs(log_ratio) - log_factors[f]
@@ -137,7 +151,7 @@ def _add_listed_bins(
     low, row_slack, slacks, _ = line
     for c in range(len(cells)):
         place = count_at_most(edges, low[c])
-        high = low[c] + float32(2) * (row_slack + slacks[c])
+        high = highest(low[c], row_slack + slacks[c])
         sure = cells[c] >= 0 and (place == len(edges) or high < edges[place])
         cells[c] = cells[c] + place * stride if sure else -1
 
@@ -147,6 +161,7 @@ def classify_tile(
     original: tuple[np.ndarray, np.ndarray, np.ndarray, Axis, np.ndarray],
     reduced: tuple[np.ndarray, np.ndarray, np.ndarray, Axis, np.ndarray],
     labels: tuple[np.ndarray, np.ndarray],
+    twins: Any,
     layout: tuple[int32, int32],
     ratios: tuple[float32, float32, float32],
     log_factors: tuple[float32, ...],
@@ -177,9 +192,12 @@ def classify_tile(
             listed[:] = 0
             _add_listed_bins(a_line, a_listed_edges, np.int64(layout[0]), listed)
             _add_listed_bins(b_line, b_listed_edges, np.int64(1), listed)
-        classify_line(
-            a_line, b_line, line_labels, layout, ratios, log_factors, listed, cells, sums[r]
-        )
+        rest = (layout, ratios, log_factors, listed, cells, sums[r])
+        if twins is None:
+            classify_line(a_line, b_line, line_labels, None, *rest)
+        else:
+            line_twins = (twins[0][r], twins[1][first:], twins[2][r], twins[3][first:])
+            classify_line(a_line, b_line, line_labels, line_twins, *rest)
         for c in range(len(cells)):
             counts[np.uint32(cells[c] + 1)] += 1
         if len(anchor_counts):

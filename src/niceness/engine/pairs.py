@@ -84,6 +84,12 @@ class PairTally:
         padding = [np.inf] * (-len(factors) % FACTOR_GROUP)
         self.log_factors = tuple(float32(log) for log in [*(2 * np.log2(factors)), *padding])
         self.first_records = self._first_records()
+        # Twins are known to lie at distance zero, which no estimate could show.
+        self.twins = [
+            np.arange(space.n_rows, dtype=int32) if space.twins is None else space.twins
+            for space in spaces
+            if any(other.twins is not None for other in spaces)
+        ]
 
     def start(self) -> _Totals:
         cells = np.zeros(1 + math.prod(self.shape), np.int64)
@@ -118,6 +124,12 @@ class PairTally:
         count = classify_tile(
             *sides,
             (self.labels[tile.rows], self.labels[tile.first_column :][:width].copy()),
+            tuple(
+                part
+                for twins in self.twins
+                for part in (twins[tile.rows], twins[tile.first_column :][:width])
+            )
+            or None,
             (int32(self.shape[-1]), int32(len(self.factors))),
             self._ratio_limits(totals.records),
             self.log_factors,
@@ -206,7 +218,8 @@ class PairTally:
         return _records(*self._keys(rows, rows + 1))
 
     def _ratio_limits(self, records: np.ndarray) -> tuple[float32, ...]:
-        limits = np.nan_to_num(records).clip(max=1e30) * (1 + RECORD_MARGIN)
+        limits = np.where(records == np.inf, np.inf, np.nan_to_num(records).clip(max=1e30))
+        limits *= 1 + RECORD_MARGIN
         log_unit_ratio = 2 * (math.log2(self.units[0]) - math.log2(self.units[1]))
         return (float32(log_unit_ratio), *limits.astype(float32))
 

@@ -1,6 +1,7 @@
 """The reduction that ranks known keys by counting smaller ones. Nothing long is sorted."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +16,12 @@ from niceness.engine.lanes import (
     lowest_bit,
 )
 from niceness.engine.neighbors import Ranks
-from niceness.engine.space import TIE, Space, float32_above
+from niceness.engine.rank_lanes import COLUMNS, ROWS, count_columns, mark_rows
+from niceness.engine.space import TIE, Space, float32_above, highest
 from niceness.engine.tiles import Tile
+
+# With this share of a tile's keys in reach for each target, whole lines are quicker than lone keys.
+DENSE_SHARE = 0.006
 
 
 @dataclass(frozen=True)
@@ -48,14 +53,16 @@ class RankCount:
         (space,) = self.spaces
         found = tile.estimates[space]
         doubts = np.empty((2, found.low.size * (1 + tile.mirrored)), np.int32)
-        count = _mark_estimates(
-            (found.low, found.row_slack, found.column_slack),
-            (tile.first_query, tile.first_column, tile.mirrored),
-            self.rounded,
-            self.limits,
-            totals.closer,
-            doubts,
-        )
+        estimates = (found.low, found.row_slack, found.column_slack)
+        some = slice(None, None, max(1, len(found.low) // 16))
+        limits = self.limits[tile.first_query :][: len(found.low)][some, None]
+        if np.mean(found.low[some] < limits) > DENSE_SHARE * self.order.shape[1]:
+            count = self._mark_lines(estimates, tile, totals.closer, doubts)
+        else:
+            position = (tile.first_query, tile.first_column, tile.mirrored)
+            count = _mark_estimates(
+                estimates, position, self.rounded, self.limits, totals.closer, doubts
+            )
         if count:
             queries, others = doubts[:, :count]
             if found.exact is None:
@@ -65,6 +72,20 @@ class RankCount:
                 keys = np.empty(count)
                 _look_up(found.exact, tile.first_query, tile.first_column, queries, others, keys)
             _mark_exact(queries, keys, self.targets, totals.closer, totals.tied)
+
+    def _mark_lines(self, estimates: Any, tile: Tile, marks: np.ndarray, doubts: np.ndarray) -> int:
+        width, depth = estimates[0].shape[1], self.order.shape[1]
+        shared = (estimates, (tile.first_query, tile.first_column), self.rounded, marks)
+        count = mark_rows(*shared, (np.empty(width, np.float32), np.zeros(width, np.int32)), doubts)
+        if tile.mirrored:
+            columns = slice(tile.first_column, tile.first_column + width)
+            counts = np.zeros((depth, width), np.int32)
+            across = (self.rounded[columns, :depth].T.copy(), counts)
+            scratch = (np.empty(2 * ROWS * COLUMNS, np.float32), np.zeros(COLUMNS, np.int32))
+            count = count_columns(*shared, across, scratch, doubts, count)
+            counts[1:] -= counts[:-1]
+            marks[columns, :depth] += counts.T
+        return count
 
     def merge(self, left: Marks, right: Marks) -> Marks:
         return Marks(left.closer + right.closer, left.tied + right.tied)
@@ -109,14 +130,14 @@ def _mark_estimates(
             while for_row:
                 c = start + lowest_bit(for_row)
                 for_row &= for_row - 1
-                high = line[c] + np.float32(2) * (row_slack[r] + column_slack[c])
+                high = highest(line[c], row_slack[r] + column_slack[c])
                 if not _mark(targets[query], marks[query], line[c], high):
                     doubts[0, count], doubts[1, count] = query, first_column + c
                     count += 1
             while for_columns:
                 c = start + lowest_bit(for_columns)
                 for_columns &= for_columns - 1
-                high = line[c] + np.float32(2) * (row_slack[r] + column_slack[c])
+                high = highest(line[c], row_slack[r] + column_slack[c])
                 if not _mark(targets[first_column + c], marks[first_column + c], line[c], high):
                     doubts[0, count], doubts[1, count] = first_column + c, query
                     count += 1

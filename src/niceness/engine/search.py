@@ -1,10 +1,15 @@
 """Exact search of a database by queries that are not among its rows."""
 
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from niceness.base.errors import InputError
+from niceness.base.executor import remote
 from niceness.base.progress import announce, muted
 from niceness.data.blocks import Rows, spans
 from niceness.data.vectors import as_matrix, check_vectors
@@ -26,17 +31,50 @@ Best = tuple[np.ndarray, np.ndarray]  # rows and their keys, a line per query
 
 def nearest_rows(database: Rows, queries: np.ndarray, metric: str, k: int) -> np.ndarray:
     """Each query's `k` nearest rows, nearest first."""
-    chunks = spans(database.shape[0], max(4 * k, CHUNK_VALUES // database.shape[1]))
-    found = []
-    for batch in spans(len(queries), MOST_QUERIES):
-        best = no_rows(len(queries[batch]), k)
-        for chunk in chunks:
-            announce("Finding the true neighbours", chunk.start / database.shape[0])
+    find, height = partial(_nearest_in, metric), max(4 * k, CHUNK_VALUES // database.shape[1])
+    searches = (
+        ChunkSearch(find, database, queries[batch], k, height)
+        for batch in spans(len(queries), MOST_QUERIES)
+    )
+    return np.concatenate([search.run("Finding the true neighbours") for search in searches])
+
+
+@dataclass(frozen=True)
+class ChunkSearch:
+    """`find(chunk, queries, k)` gives the best of at most `height` rows, on its own threads."""
+
+    find: Callable[[np.ndarray, np.ndarray, int], Best]
+    database: Rows
+    queries: np.ndarray
+    k: int
+    height: int
+
+    def run(self, stage: str) -> np.ndarray:
+        if cluster := remote():
+            share = math.ceil(self.database.shape[0] / cluster.workers)
+            return cluster.run(replace(self, height=min(self.height, share)), stage)[0]
+
+        def announced() -> Iterator[slice]:
+            for chunk in self.jobs:
+                announce(stage, chunk.start / self.database.shape[0])
+                yield chunk
+
+        return self.fold(announced())[0]
+
+    @property
+    def jobs(self) -> list[slice]:
+        return spans(self.database.shape[0], self.height)
+
+    def fold(self, jobs: Iterator[slice]) -> Best:
+        best = no_rows(len(self.queries), self.k)
+        for chunk in jobs:
             with muted():
-                members, keys = _nearest_in(database[chunk], queries[batch], metric, k)
-            best = with_more(best, members + chunk.start, keys)
-        found.append(best[0])
-    return np.concatenate(found)
+                rows, keys = self.find(self.database[chunk], self.queries, self.k)
+            best = self.merge(best, (np.where(rows < 0, -1, rows + chunk.start), keys))
+        return best
+
+    def merge(self, left: Best, right: Best) -> Best:
+        return with_more(left, *right)
 
 
 def keys_to_rows(
@@ -74,7 +112,7 @@ def with_more(best: Best, members: np.ndarray, keys: np.ndarray) -> Best:
     return best_first(np.hstack([best[0], members]), np.hstack([best[1], keys]), best[0].shape[1])
 
 
-def _nearest_in(chunk: np.ndarray, queries: np.ndarray, metric: str, k: int) -> Best:
+def _nearest_in(metric: str, chunk: np.ndarray, queries: np.ndarray, k: int) -> Best:
     space, runner = DenseSpace(np.vstack([queries, chunk]), metric), Runner()
     asking, count = np.arange(len(queries)), min(k, len(chunk))
     sides = (np.arange(space.n_rows) >= len(queries)).astype(np.int32)

@@ -34,6 +34,10 @@ class Candidates:
         """-1 where there is none."""
         return members_of(self.heaps)
 
+    @property
+    def listed(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.members, self.limits
+
     def __getitem__(self, queries: np.ndarray) -> "Candidates":
         return Candidates(self.heaps[queries], self.limits[queries])
 

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 # Keys this close, relative to their size, are tied. Equal distances summed in another order, or
 # expressed in another unit, differ by a few float64 roundings; this allows 128.
 TIE = 2.0**-45
+# A float64 key is scaled by the first before it is cast, and the second then bounds it from above.
+ROUNDED_DOWN, ROUNDED_UP = 1.25 * 2.0**-24, np.float32(2.0**-22)
 
 
 @dataclass(frozen=True)
@@ -23,13 +26,18 @@ class Estimates:
     """Float32 keys of rows against columns.
 
     The exact key of `(r, c)` lies between `low[r, c]` and
-    `low[r, c] + 2 * (row_slack[r] + column_slack[c])`. A row against itself is NaN.
+    `highest(low[r, c], row_slack[r] + column_slack[c])`. A row against itself is NaN.
     """
 
     low: np.ndarray
     row_slack: np.ndarray
     column_slack: np.ndarray
     exact: np.ndarray | None = None  # the float64 keys, where a space has them anyway
+
+
+@register_jitable
+def highest(low: Any, slack: Any) -> Any:
+    return low + (abs(low) * ROUNDED_UP + np.float32(2) * slack)
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,23 @@ class Space:
     def exact(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """The float64 keys of the listed pairs."""
         raise NotImplementedError
+
+    @property
+    def twins(self) -> np.ndarray | None:
+        """For each row, the first that is identical. None unless many are: they only save time."""
+        return None
+
+    def sharpened(self) -> "Space":
+        """The same keys, with estimates as close as it can make them."""
+        return self
+
+    def shortlisted(self, width: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """What a `Shortlist` of every row would hold, members and limits, if it needs no pass."""
+        return None
+
+    def ranked(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray | None:
+        """How many keys are closer than, and tied with, each row's targets, if it needs no pass."""
+        return None
 
     def distances(self, keys: np.ndarray) -> np.ndarray:
         return self.unit * np.sqrt(keys)

@@ -12,6 +12,7 @@ import numpy as np
 
 from niceness.base.jit import inlined, kernel
 from niceness.data.sparse import used_columns
+from niceness.data.twins import frequent_twins
 from niceness.engine.dense import LEAST_SLACK, PARALLEL, spread_about_mean
 from niceness.engine.space import Block, Estimates, Space, Spread
 
@@ -63,6 +64,10 @@ class SparseSpace(Space):
         keys = np.empty(len(first))
         _listed_keys(self._terms(), first.astype(np.int64), second.astype(np.int64), keys)
         return keys
+
+    @cached_property
+    def twins(self) -> np.ndarray | None:
+        return frequent_twins(self.matrix)
 
     @cached_property
     def spread(self) -> Spread:  # type: ignore[override]

@@ -1,6 +1,7 @@
 """Whole distance vectors for a few rows at a time, for what fixed-size totals cannot settle."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,9 @@ RowValues = dict[str, np.ndarray]
 # every row of the data is a neighbour, and a visitor holds several arrays of that size.
 PRODUCT_PAIRS = 2**23
 VISIT_PAIRS = 2**20
+PIECE = 1024
+# Fewer strips cost less than looking for twins.
+FEW_ROWS = 32
 
 
 def map_strips(
@@ -32,6 +36,29 @@ def map_strips(
     return [result for results in visited for result in results]
 
 
+def once_per_kind(
+    measure: Callable[[np.ndarray], RowValues],
+    rows: np.ndarray,
+    spaces: Sequence[Space],
+    codes: np.ndarray | None,
+) -> RowValues:
+    """Rows that are twins in every space, and share a code, get the values of the first.
+
+    Values whose name ends in `member` or `members` are row numbers, where the two change places.
+    """
+    if codes is None or len(rows) < FEW_ROWS or any(space.twins is None for space in spaces):
+        return measure(rows)
+    kinds = np.column_stack([codes[rows], *(space.twins[rows] for space in spaces)])  # type: ignore[index]
+    _, firsts, kind = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
+    measured, stand_ins = np.sort(rows[firsts]), rows[firsts][kind.ravel()]
+    lines = measured.searchsorted(stand_ins)
+    found = {name: values[lines] for name, values in measure(measured).items()}
+    for name, values in found.items():
+        if name.endswith(("member", "members")):
+            np.copyto(values.T, stand_ins, casting="unsafe", where=rows == values.T)
+    return found
+
+
 def fold_strip(reduction: Reduction, strip: Tile) -> Any:
     totals = reduction.start()
     reduction.absorb(totals, strip)
@@ -40,6 +67,11 @@ def fold_strip(reduction: Reduction, strip: Tile) -> Any:
 
 def joined(parts: Sequence[RowValues]) -> RowValues:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def in_order(values: RowValues, rows: np.ndarray) -> RowValues:
+    order = np.argsort(rows)
+    return {name: column[order] for name, column in values.items()}
 
 
 def _visit_all(
@@ -61,10 +93,12 @@ def _strips(spaces: Sequence[Space], rows: np.ndarray) -> Iterator[Tile]:
 def _whole_rows(space: Space, rows: np.ndarray) -> Estimates:
     low = np.empty((len(rows), space.n_rows), np.float32)
     block = space.row_block(rows)
-    pieces = [
-        space.estimate(block, space.column_block(np.arange(span.start, span.stop)), low[:, span])
-        for span in spans(space.n_rows, 1024)
-    ]
+    buffer, pieces = np.empty(len(rows) * PIECE, np.float32), []
+    for span in spans(space.n_rows, PIECE):
+        out = buffer[: low[:, span].size].reshape(len(rows), -1)
+        columns = space.column_block(np.arange(span.start, span.stop))
+        pieces.append(replace(space.estimate(block, columns, out), exact=None))
+        low[:, span] = out
     low[np.arange(len(rows)), rows] = np.nan
     row_slack = np.max([piece.row_slack for piece in pieces], axis=0)
     return Estimates(low, row_slack, np.concatenate([piece.column_slack for piece in pieces]))

@@ -15,18 +15,14 @@ import numpy as np
 
 from niceness.base.jit import kernel
 from niceness.data.blocks import spans
-from niceness.engine.neighbors import (
-    Neighbors,
-    Ranks,
-    nearest_in_strip,
-    settle,
-    shortlist_width,
-)
+from niceness.engine.neighborhoods import Crossing, Neighborhoods, Scorer
+from niceness.engine.neighbors import Neighbors, Ranks, settle, shortlist_width
 from niceness.engine.ranks import RankCount
-from niceness.engine.shortlist import Candidates, Shortlist
+from niceness.engine.shortlist import Shortlist
 from niceness.engine.space import Space
-from niceness.engine.strips import RowValues, fold_strip, joined, map_strips
-from niceness.engine.tiles import Reduction, Runner, Tile
+from niceness.engine.strips import RowValues, in_order, joined
+from niceness.engine.tiles import Reduction, Runner
+from niceness.engine.unsettled import WholeLines
 
 # Beyond this k, shortlists for all rows take too much memory, and every row comes from a strip.
 LARGEST_SHORTLISTED_K = 100
@@ -34,33 +30,21 @@ ROWS_PER_JOB = 2048
 
 
 @dataclass(frozen=True)
-class Crossing:
-    """A reduced space's neighbours, and each space's neighbours as the other ranks them."""
-
-    reduced: Neighbors
-    reduced_in_original: Ranks
-    original_in_reduced: Ranks
-
-
-@dataclass(frozen=True)
-class Neighborhoods:
-    """Some rows with their `k` nearest, tie groups whole."""
-
-    rows: np.ndarray
-    original: Neighbors
-    crossing: Crossing | None
-
-
-Scorer = Callable[[Neighborhoods], RowValues]
-
-
-@dataclass(frozen=True)
 class Survey:
+    """`codes` promise that `score` tells rows apart only by them, so twins may share their work.
+
+    Without `ranks_reduced`, it is known of a reduced neighbour only whether it was among the `k`
+    nearest in the original. Without `ranks_original`, likewise the other way.
+    """
+
     runner: Runner
     original: Space
     queries: np.ndarray
     k: int
     score: Scorer
+    codes: np.ndarray | None = None
+    ranks_reduced: bool = True
+    ranks_original: bool = True
 
     def run(
         self, reduced: Sequence[Space], riders: Sequence[Reduction]
@@ -69,64 +53,87 @@ class Survey:
 
         `riders` share the tiles of the pass over the original; their totals come back too.
         """
-        sweep = partial(self.runner.sweep, queries=self.queries)
         if self.k > LARGEST_SHORTLISTED_K:
             alone: list[Space | None] = [*reduced] or [None]
             scores = [self._from_strips(space, self.queries) for space in alone]
-            return scores, sweep(riders, stage="Comparing all pairs")
+            return scores, self.runner.sweep(riders, self.queries, "Comparing all pairs")
 
-        shortlists = [self._shortlist(space) for space in reduced]
-        totals = sweep(shortlists, stage="Finding reduced neighbours")
-        lists = [self._settled(s.space, totals.pop(s)) for s in shortlists]
-        counts = [RankCount(self.original, self._keys(self.original, f)) for f in lists]
-
-        shortlist = self._shortlist(self.original)
-        totals = sweep([shortlist, *counts, *riders], stage="Comparing all pairs")
-        near = self._settled(self.original, totals.pop(shortlist)).first(self.k)
+        lists, _ = self._listed(reduced, [], "Finding reduced neighbours")
+        counts = [
+            RankCount(self.original, self._keys(self.original, found.first(self.k).members))
+            for found in (lists if self.ranks_reduced else [])
+        ]
+        (listed,), totals = self._listed([self.original], [*counts, *riders], "Comparing all pairs")
+        near = listed.first(self.k)
         if not reduced:
             return [self._scores(near, None, None)], totals
 
         scores = []
-        for space, found, count in zip(reduced, lists, counts, strict=True):
-            ranks = count.ranks(totals.pop(count))
-            crossing = Crossing(found.first(self.k), ranks, self._ranks_in(space, found, near))
+        for place, (space, found) in enumerate(zip(reduced, lists, strict=True)):
+            first = found.first(self.k)
+            if counts:
+                before = counts[place].ranks(totals.pop(counts[place]))
+            else:
+                before, _ = self._looked_up(first, listed)
+            crossing = Crossing(first, before, self._ranks_in(space, found, near))
             scores.append(self._scores(near, space, crossing))
         return scores, totals
 
-    def _shortlist(self, space: Space) -> Shortlist:
-        return Shortlist(space, len(self.queries), shortlist_width(self.k))
+    def _listed(
+        self, spaces: Sequence[Space], riders: Sequence[Reduction], stage: str
+    ) -> tuple[list[Neighbors], dict[Reduction, Any]]:
+        count, width = len(self.queries), shortlist_width(self.k)
+        known = [space.shortlisted(width) if count == space.n_rows else None for space in spaces]
+        wanted = {
+            s: Shortlist(s, count, width) for s, k in zip(spaces, known, strict=True) if not k
+        }
+        totals = self.runner.sweep([*wanted.values(), *riders], self.queries, stage)
+        lists = []
+        for space, given in zip(spaces, known, strict=True):
+            found = given or totals.pop(wanted[space]).listed
+            lists.append(self._settled(space, *found))
+        return lists, totals
 
     def _in_parts(self, function: Callable[..., Any], *lines: np.ndarray) -> list[Any]:
         parts = [[line[span] for line in lines] for span in spans(len(lines[0]), ROWS_PER_JOB)]
         return self.runner.executor.map(partial(_spread, function), parts, "Checking neighbours")
 
-    def _settled(self, space: Space, found: Candidates) -> Neighbors:
-        parts = self._in_parts(partial(settle, space), self.queries, found.members, found.limits)
+    def _settled(self, space: Space, members: np.ndarray, limits: np.ndarray) -> Neighbors:
+        parts = self._in_parts(partial(settle, space), self.queries, members, limits)
         columns = [(p.members, p.keys, p.ranks.closer, p.ranks.tied) for p in parts]
         members, keys, closer, tied = map(np.concatenate, zip(*columns, strict=True))
         members[members[:, min(self.k, members.shape[1]) - 1] < 0] = -1  # all `k`, or none
         return Neighbors(members, keys, Ranks(closer, tied))
 
-    def _keys(self, space: Space, found: Neighbors) -> np.ndarray:
-        members = found.first(self.k).members
-        return np.concatenate(self._in_parts(space.keys_to, self.queries, members))
+    def _keys(self, space: Space, members: np.ndarray, lines: Any = slice(None)) -> np.ndarray:
+        return np.concatenate(self._in_parts(space.keys_to, self.queries[lines], members[lines]))
+
+    def _looked_up(self, wanted: Neighbors, listed: Neighbors) -> tuple[Ranks, np.ndarray]:
+        """The ranks that a space has already `listed`, and which are missing, and so beyond `k`."""
+        places = np.zeros(wanted.members.shape, np.int64)
+        _find_places(wanted.members, listed.members, places)
+        ranks = listed.ranks[np.arange(len(places))[:, None], places]
+        missing = (places < 0) & (wanted.members >= 0) & (listed.members[:, :1] >= 0)
+        ranks.closer[missing] = self.k
+        return ranks, missing
 
     def _ranks_in(self, space: Space, listed: Neighbors, near: Neighbors) -> Ranks:
-        """The ranks of `near` in a space that has already `listed` its own nearest."""
-        places = np.zeros(near.members.shape, np.int64)
-        _find_places(near.members, listed.members, places)
-        ranks = listed.ranks[np.arange(len(places))[:, None], places]
-        missing = (places < 0) & (near.members >= 0) & (listed.members[:, :1] >= 0)
-        pending = np.flatnonzero(missing.any(axis=1))
+        ranks, missing = self._looked_up(near, listed)
+        pending = np.flatnonzero(missing.any(axis=1) & self.ranks_original)
         if 2 * len(pending) > space.n_rows:  # the triangle is then smaller than their rectangle
             pending = np.arange(len(self.queries))
         if len(pending):
-            rows, members = self.queries[pending], np.where(missing, near.members, -1)[pending]
-            count = RankCount(space, np.concatenate(self._in_parts(space.keys_to, rows, members)))
-            counted = count.ranks(self.runner.sweep([count], rows, "Counting ranks")[count])
+            targets = self._keys(space, np.where(missing, near.members, -1), pending)
+            counted = self._counted(space, self.queries[pending], targets)
             ranks.closer[missing] = counted.closer[missing[pending]]
             ranks.tied[missing] = counted.tied[missing[pending]]
         return ranks
+
+    def _counted(self, space: Space, rows: np.ndarray, targets: np.ndarray) -> Ranks:
+        if (known := space.ranked(rows, targets)) is not None:
+            return Ranks(*known)
+        count = RankCount(space, targets)
+        return count.ranks(self.runner.sweep([count], rows, "Counting ranks")[count])
 
     def _scores(self, near: Neighbors, space: Space | None, crossing: Crossing | None) -> RowValues:
         settled = near.members[:, 0] >= 0
@@ -134,43 +141,21 @@ class Survey:
             settled &= crossing.reduced.members[:, 0] >= 0
         quick, slow = np.flatnonzero(settled), np.flatnonzero(~settled)
         batches = [
-            Neighborhoods(self.queries[lines], near[lines], _lines_of(crossing, lines))
+            Neighborhoods(self.queries[lines], near[lines], crossing and crossing[lines])
             for lines in (quick[span] for span in spans(len(quick), 4 * ROWS_PER_JOB))
         ]
         parts = self.runner.executor.map(self.score, batches, "Scoring rows")
         if len(slow):
             parts.append(self._from_strips(space, self.queries[slow]))
-        order = np.argsort(np.concatenate([quick, slow]))
-        return {name: values[order] for name, values in joined(parts).items()}
+        return in_order(joined(parts), np.concatenate([quick, slow]))
 
     def _from_strips(self, space: Space | None, rows: np.ndarray) -> RowValues:
         spaces = [self.original, space] if space else [self.original]
-        visit = partial(_score_strip, spaces, self.k, self.score)
-        return joined(map_strips(self.runner, spaces, rows, visit, "Settling ties"))
+        return WholeLines(spaces, self.k, self.score, self.codes).scores(self.runner, rows)
 
 
 def _spread(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     return function(*arguments)
-
-
-def _lines_of(crossing: Crossing | None, lines: np.ndarray) -> Crossing | None:
-    return crossing and Crossing(
-        crossing.reduced[lines],
-        crossing.reduced_in_original[lines],
-        crossing.original_in_reduced[lines],
-    )
-
-
-def _score_strip(spaces: Sequence[Space], k: int, score: Scorer, strip: Tile) -> RowValues:
-    def ranks_in(space: Space, found: Neighbors) -> Ranks:
-        count = RankCount(space, space.keys_to(strip.rows, found.members))
-        return count.ranks(fold_strip(count, strip))
-
-    near, crossing = nearest_in_strip(strip, spaces[0], k), None
-    if len(spaces) == 2:
-        found = nearest_in_strip(strip, spaces[1], k)
-        crossing = Crossing(found, ranks_in(spaces[0], found), ranks_in(spaces[1], near))
-    return score(Neighborhoods(strip.rows, near, crossing))
 
 
 @kernel

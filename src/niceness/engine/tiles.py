@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from niceness.base.executor import Executor, Threads
 from niceness.data.blocks import spans
-from niceness.engine.executor import Executor, Threads
 from niceness.engine.space import Block, Estimates, Space
 
 TILE = 1024

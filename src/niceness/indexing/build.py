@@ -19,6 +19,7 @@ from niceness.codecs.training import MOST_ROWS, MOST_VALUES, STRAY, Training
 from niceness.data.blocks import Rows, Selection, map_blocks
 from niceness.data.memory import mapping_of
 from niceness.data.names import column_names
+from niceness.engine.cluster import runner_for
 from niceness.engine.metrics import PRODUCT_METRICS, check_metric
 from niceness.engine.search import MOST_RESULTS, check_searchable
 from niceness.indexing import names
@@ -60,6 +61,7 @@ def build_index(
     max_bytes: float | None = None,
     rescore: int | None = None,
     confidence_level: float = 0.95,
+    client: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Index:
@@ -87,6 +89,8 @@ def build_index(
         smaller, and `search` needs those vectors.
     confidence_level : float
         With which the certificate holds.
+    client : dask.distributed.Client, optional
+        Its workers then read the vectors, search them exactly, and encode them.
     random_state : int
         Seeds every choice.
     n_jobs : int, optional
@@ -110,7 +114,8 @@ def build_index(
     if (n_kept := rescore or goal.k) > MOST_RESULTS:
         raise InputError(f"k and rescore may be {MOST_RESULTS:,} at most")
     asked = Asked(vectors, queries, ids=ids)
-    with working(n_jobs):
+    executor = runner_for(client).executor
+    with working(n_jobs, executor=executor):
         rows, columns = check_searchable(vectors, "vectors", metric), column_names(vectors)
         named = row_ids(asked, len(rows))
         hold_out = partial(held_out, goal=goal, seed=seed)

@@ -9,9 +9,8 @@ from numpy import float32, uint8
 
 from niceness.base.jit import estimating_kernel, kernel
 from niceness.codecs import trellis
-from niceness.data.blocks import Rows, spans
+from niceness.data.blocks import Rows, fill_rows
 from niceness.data.memory import allocate
-from niceness.engine.executor import Threads
 from niceness.indexing.bit_book import PLANES, BitBook
 from niceness.indexing.partition import BLOCK_ROWS, Frame, Partition
 
@@ -110,11 +109,10 @@ class Coder:
     def encode(self, placed: Rows, lists: np.ndarray, from_disk: bool = False) -> np.ndarray:
         records = allocate((len(lists), self.record_bytes), uint8, from_disk)
 
-        def fill(span: slice) -> None:
-            records[span] = self._records(self.rests(placed[span], lists[span]), lists[span])
+        def make(span: slice) -> np.ndarray:
+            return self._records(self.rests(placed[span], lists[span]), lists[span])
 
-        Threads().map(fill, spans(len(lists), BLOCK_ROWS // 2), "Encoding")
-        return records
+        return fill_rows(records, make, BLOCK_ROWS // 2, "Encoding")
 
     def rests(self, placed: np.ndarray, lists: np.ndarray) -> np.ndarray:
         return placed - self.partition.centres[lists]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from niceness.base.executor import dealing_to
 from niceness.data.blocks import Rows
 from niceness.indexing import costs
 from niceness.indexing.partition import ROWS_PER_CENTRE, Partition, fit_partition
@@ -57,6 +58,7 @@ def choose_lists(placed: Rows, sample: np.ndarray, pilot: Pilot, most: float) ->
     return Lists(partition, lists, *best)
 
 
+@dealing_to(None)
 def _count(sample: np.ndarray, pilot: Pilot, n_rows: int, most: int) -> int:
     """By how far a coarse partition must be searched, and what finer ones would save and cost."""
     coarse, width = max(1, most // 6), sample.shape[1]

@@ -1,17 +1,17 @@
 """The lists that rows are dealt into."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy import float32
 
+from niceness.base.executor import dealing_to, remote
 from niceness.base.jit import estimating_kernel
 from niceness.codecs.native import normalised
 from niceness.codecs.training import STRAY
-from niceness.data.blocks import Rows, spans
-from niceness.engine.executor import Threads
+from niceness.data.blocks import Rows, fill_rows, spans
 
 ROWS_PER_CENTRE, ROUNDS = 32, 4
 BLOCK_ROWS = 1024
@@ -58,21 +58,34 @@ class Partition:
         return nearness.argmax(axis=1).astype(np.int32)
 
     def lists_of(self, placed: Rows) -> np.ndarray:
-        blocks = spans(placed.shape[0], BLOCK_ROWS)
-        found = Threads().map(lambda span: self.nearest(placed[span]), blocks, "Forming lists")
-        return np.concatenate(found)
+        lists = np.empty(placed.shape[0], np.int32)
+        return fill_rows(
+            lists, lambda span: self.nearest(placed[span]), BLOCK_ROWS, "Forming lists"
+        )
 
     def recentred(self, placed: Rows, lists: np.ndarray) -> tuple["Partition", np.ndarray]:
         """With each centre at the mean of its rows, and their mean squared distance from it."""
-        count = len(self.centres)
-        sums, squares, sizes = np.zeros(self.centres.shape), np.zeros(count), np.zeros(count)
-        for span in spans(len(lists), BLOCK_ROWS):
-            _add_rests(placed[span], lists[span], self.centres, sums, squares, sizes)
+        rests, cluster = partial(self._rests, placed, lists), remote()
+        if cluster is None:
+            sums, squares, sizes = rests(spans(len(lists), BLOCK_ROWS))
+        else:
+            blocks, count = spans(len(lists), BLOCK_ROWS), cluster.workers
+            shares = [blocks[first::count] for first in range(count)]
+            sums, squares, sizes = map(
+                sum, zip(*cluster.map(rests, shares, "Centring"), strict=True)
+            )
         shifts = sums / sizes.clip(min=1)[:, None]
         spreads = (squares / sizes.clip(min=1) - np.square(shifts).sum(axis=1)).clip(min=0)
         return Partition((self.centres + shifts).astype(float32)), spreads
 
+    def _rests(self, placed: Rows, lists: np.ndarray, blocks: list[slice]) -> Any:
+        totals = np.zeros(self.centres.shape), *np.zeros((2, len(self.centres)))
+        for span in blocks:
+            _add_rests(placed[span], lists[span], self.centres, *totals)
+        return totals
 
+
+@dealing_to(None)
 def fit_partition(sample: np.ndarray, count: int) -> Partition:
     """Lloyd's rounds on placed rows in random order, from the first of them."""
     rows = sample[: count * ROWS_PER_CENTRE]

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from niceness.base.executor import Threads
 from niceness.certifying.goal import Goal
 from niceness.certifying.pilot import least_passing
 from niceness.certifying.truth import Truth
 from niceness.data.blocks import spans
-from niceness.engine.executor import Threads
 from niceness.indexing.coder import Coder
 from niceness.indexing.partition import BLOCK_ROWS, Frame, Partition
 from niceness.linalg.unit_rows import unit_rows

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from niceness.base.errors import InputError, warn
+from niceness.base.executor import Threads
 from niceness.base.jit import Kernel, bound
 from niceness.base.threads import check_jobs
 from niceness.base.work import working
 from niceness.data.blocks import Rows, spans
 from niceness.engine.closest import best_first
-from niceness.engine.executor import Threads
 from niceness.engine.search import keys_to_rows, scores_of
 from niceness.indexing import scan
 from niceness.indexing.coder import Coder

@@ -7,9 +7,13 @@ import numpy as np
 from niceness.base.threads import openmp_held
 
 
-def kmeans(rows: np.ndarray, count: int, rounds: int, random_state: Any) -> Any:
+def kmeans(
+    rows: np.ndarray, count: int, rounds: int, random_state: Any, start: Any = "k-means++"
+) -> Any:
     """The fitted estimator, from one start."""
     from sklearn.cluster import KMeans
 
     with openmp_held():
-        return KMeans(count, n_init=1, max_iter=rounds, random_state=random_state).fit(rows)
+        return KMeans(count, init=start, n_init=1, max_iter=rounds, random_state=random_state).fit(
+            rows
+        )

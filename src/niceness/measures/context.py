@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from niceness.engine.neighborhoods import Crossing
 from niceness.engine.neighbors import Neighbors
 from niceness.engine.pairs import PairSummary
 from niceness.engine.space import Space
-from niceness.engine.survey import Crossing
 from niceness.engine.tiles import Runner
 from niceness.measures.estimates import Estimator
 

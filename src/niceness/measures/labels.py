@@ -5,10 +5,11 @@ from functools import partial
 import numpy as np
 
 from niceness.engine.masked import Masked
+from niceness.engine.neighborhoods import Neighborhoods
 from niceness.engine.neighbors import Neighbors
 from niceness.engine.space import Space
 from niceness.engine.strips import RowValues
-from niceness.engine.survey import Neighborhoods, Survey
+from niceness.engine.survey import Survey
 from niceness.engine.tiles import Runner
 from niceness.stats.votes import count_votes
 

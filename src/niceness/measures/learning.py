@@ -12,7 +12,7 @@ import numpy as np
 
 from niceness.engine.masked import Masked
 from niceness.engine.neighbors import ordered, packed_columns, runs
-from niceness.engine.space import Space
+from niceness.engine.space import Space, highest
 from niceness.engine.strips import map_strips
 from niceness.engine.tiles import Runner, Tile
 
@@ -57,13 +57,13 @@ def _sortable(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nearest `depth` rows or more, with keys that are exact wherever the order matters."""
     found = strip.estimates[space]
-    reach = np.partition(found.low + 2 * found.column_slack, depth - 1, axis=1)[:, depth - 1]
+    reach = np.partition(highest(found.low, found.column_slack), depth - 1, axis=1)[:, depth - 1]
     members = packed_columns(found.low <= (reach + 2 * found.row_slack)[:, None])
     low = np.where(members >= 0, np.take_along_axis(found.low, members, 1), np.float32(np.inf))
     order = np.argsort(low, axis=1)
     members, low = np.take_along_axis(members, order, 1), np.take_along_axis(low, order, 1)
 
-    high = low + 2 * (found.row_slack[:, None] + found.column_slack[members])
+    high = highest(low, found.row_slack[:, None] + found.column_slack[members])
     begins = np.ones(low.shape, bool)
     begins[:, 1:] = low[:, 1:] > np.maximum.accumulate(high, axis=1)[:, :-1]
     # Within a run of overlapping estimates, order matters only if it mixes like and unlike rows.

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from niceness.engine.neighborhoods import Crossing
 from niceness.engine.neighbors import Neighbors, Ranks, runs
 from niceness.engine.strips import RowValues
-from niceness.engine.survey import Crossing
 
 NEED_SMALL_K = ("trustworthiness", "continuity")
 
@@ -24,12 +24,13 @@ def undefined_scores(n_rows: int, k: int, extras: Iterable[str] = ()) -> dict[st
     return dict.fromkeys(names, f"k={k} is not below n/2; {remedy}")
 
 
-def neighbor_rows(near: Neighbors, crossing: Crossing, n_rows: int, k: int) -> RowValues:
+def neighbor_rows(
+    near: Neighbors, crossing: Crossing, n_rows: int, k: int, wanted: Iterable[str]
+) -> RowValues:
     rows = {"recall": recalls(crossing, k)}
-    if not undefined_scores(n_rows, k):
-        weight = rank_weight(n_rows, k)
-        rows["trustworthiness"] = 1 - weight * intrusions(crossing, k).sum(axis=1)
-        rows["continuity"] = 1 - weight * losses(near, crossing, k).sum(axis=1)
+    for name in () if undefined_scores(n_rows, k) else wanted:
+        penalties = losses(near, crossing, k) if name == "continuity" else intrusions(crossing, k)
+        rows[name] = 1 - rank_weight(n_rows, k) * penalties.sum(axis=1)
     return rows
 
 

@@ -31,7 +31,7 @@ def mrre_false(found: BothNeighbors) -> np.ndarray:
         rank = near.ranks.closer + 1 + offset
         gaps = np.maximum(before.closer + 1 - rank, rank - before.closer - before.tied).clip(min=0)
         counted = listed & (offset < near.ranks.tied) & (rank <= k)
-        errors += (gaps / rank / near.ranks.tied).sum(axis=1, where=counted)
+        errors += (gaps / rank / near.ranks.tied * near.counts).sum(axis=1, where=counted)
     return 1 - errors / _worst_error(found)
 
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from niceness.engine.neighborhoods import Neighborhoods
 from niceness.engine.strips import RowValues
-from niceness.engine.survey import Neighborhoods
 from niceness.measures.catalog import SCORES
 from niceness.measures.conflicts import vote_rows
 from niceness.measures.context import BothNeighbors
 from niceness.measures.labels import label_rows
 from niceness.measures.misplaced import rows_between
-from niceness.measures.neighbors import neighbor_rows, undefined_scores
+from niceness.measures.neighbors import NEED_SMALL_K, neighbor_rows, undefined_scores
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,12 @@ class RowScorer:
     labels: np.ndarray | None
     extras: tuple[str, ...] = ()
     lists_neighbors: bool = False
+    ranked: tuple[str, ...] = NEED_SMALL_K
 
     def __call__(self, found: Neighborhoods) -> RowValues:
         values, sides = {}, {"original": found.original}
         if found.crossing:
-            values = neighbor_rows(found.original, found.crossing, self.n_rows, self.k)
+            values = neighbor_rows(found.original, found.crossing, self.n_rows, self.k, self.ranked)
             both = BothNeighbors(
                 found.rows, found.original, found.crossing, self.n_rows, self.k, self.labels
             )

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from niceness.base.jit import kernel
-from niceness.engine.space import TIE, Space, tie_end
+from niceness.engine.space import ROUNDED_UP, TIE, Space, tie_end
 from niceness.engine.strips import map_strips
 from niceness.engine.tiles import Runner, Tile
 
@@ -61,7 +61,7 @@ def _standings(space: Space, scales: np.ndarray, strip: Tile) -> tuple[np.ndarra
     found = strip.estimates[space]
     slack = 4 * (found.row_slack + found.column_slack.max())[:, None]
     bars = np.sort(found.low, axis=1)[:, scales - 1]
-    slack = slack + np.abs(bars) * np.float32(2**-21)
+    slack = slack + np.abs(bars) * (2 * ROUNDED_UP)
     within, below = (_bars_passed(found.low, edges) for edges in (bars + slack, bars - slack))
     own = (np.arange(len(within)), strip.rows)
     within[own] = below[own] = len(scales)

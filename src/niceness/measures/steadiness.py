@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from niceness.base.executor import Threads
 from niceness.base.jit import kernel
 from niceness.base.values import Estimate
 from niceness.data.blocks import bounded_sample, spans
-from niceness.engine.executor import Threads
 from niceness.engine.rough import rough_neighbors
 from niceness.measures.context import BothSpaces
 from niceness.measures.estimates import Anchors

@@ -128,13 +128,14 @@ def _on_labels(audit: Audit) -> Iterator[str]:
             f"In the original, {percent(scores['nn_error'].value)} of rows have a nearest row of "
             f"another label, and {percent(scores['neighborhood_hit'].value)} of a row's "
             f"{audit.k} nearest share its label. {_on_conflicts(audit)}"
-        )
+        ).rstrip()
         if plain := scores.get("nn_error_ungrouped"):
             yield f"Those are of other groups; among all rows the error is {percent(plain.value)}."
 
 
 def _on_conflicts(audit: Audit) -> str:
-    count = audit.identical_conflicts
+    if (count := audit.identical_conflicts) is None:
+        return ""
     rows = "anchor" if audit.sample else "row"
     identical = (
         f"{counted(count, rows)} {'is' if count == 1 else 'are'} identical to a row with another "

@@ -58,7 +58,7 @@ def frontier_table(
     own = {candidate.family for _, candidate in shown}
     last = frontier[-1]
     shown += [("not certified", last)] * bool(shown and not last.passed)
-    pilots = [c for c in frontier if c.stage == "pilot" and c.family not in own]
+    pilots = {c.spec: c for c in frontier if c.stage == "pilot" and c.family not in own}.values()
     for family in dict.fromkeys(candidate.family for candidate in pilots):
         tried = [candidate for candidate in pilots if candidate.family == family]
         if is_budget:
@@ -94,3 +94,8 @@ def _on_pilot(frontier: Sequence[Candidate], n_rows: int) -> Iterator[str]:
         f"Only the table's first line is certified. Other families and the baselines were "
         f"measured on a pilot of {pilot.n_queries:,} further queries{near}."
     )
+    if fewer := {c.n_queries for c in frontier if c.n_queries < pilot.n_queries}:
+        yield (
+            f"To save time, Faiss' codecs were first tried at the size to beat, on {min(fewer)} "
+            'of those queries. For their own best, shrink with codecs="faiss".'
+        )

@@ -10,6 +10,7 @@ import numpy as np
 from niceness.base.arguments import one_of, seed_from, whole_number
 from niceness.base.duration import LONG_SECONDS, pair_seconds, spoken
 from niceness.base.errors import InputError, warn
+from niceness.base.executor import bulk_executor
 from niceness.base.progress import announce
 from niceness.base.work import working
 from niceness.certifying.certificate import certificate_of, contexts_of
@@ -22,10 +23,11 @@ from niceness.certifying.workload import Workload
 from niceness.codecs.base import Line
 from niceness.codecs.families import lines_of
 from niceness.codecs.training import Training
+from niceness.data.blocks import map_blocks
 from niceness.data.names import column_names
-from niceness.engine.executor import Threads
+from niceness.engine.cluster import runner_for
 from niceness.engine.metrics import PRODUCT_METRICS, check_metric
-from niceness.engine.search import MOST_RESULTS, check_searchable, nearest_rows
+from niceness.engine.search import MOST_RESULTS, check_searchable
 from niceness.shrinking.choosing import Chooser
 from niceness.shrinking.drift import usual_error
 from niceness.shrinking.frontier import shortfall
@@ -34,9 +36,13 @@ from niceness.stores.holdings import HOLDINGS, lines_for
 
 BASELINES = ("float32", "pca:0.95")
 # In a larger database, the pilot searches only rows that lie near its queries.
-PILOT_ROWS = 50_000
+PILOT_ROWS, DEPTH = 50_000, 5
+# The near rows are used, by the pilot and to screen rungs, if they are at most this share of all.
+PILOT_SHARE, SCREENED_SHARE = 1 / 2, 1 / 3
+GLANCE_QUERIES, GLANCE_DEPTH = 100, 2
+AMPLE = 4
 # A shrink takes about as long as this many exact searches of its queries.
-SEARCHES_PER_SHRINK = 25
+SEARCHES_PER_SHRINK = 6
 
 
 def shrink(
@@ -61,6 +67,7 @@ def shrink(
     rescore: int | None = None,
     codecs: Any = "all",
     confidence_level: float = 0.95,
+    client: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Plan:
@@ -100,6 +107,8 @@ def shrink(
         ``"all"``, ``"portable"``, ``"faiss"``, ``"native"``, ``"pq"``, or specs.
     confidence_level : float
         With which the certificate holds.
+    client : dask.distributed.Client, optional
+        Its workers then read the vectors, search them exactly, and encode them.
     random_state : int
         Seeds the split of the queries, and the codecs' fits.
     n_jobs : int, optional
@@ -131,19 +140,31 @@ def shrink(
         if name in goal.limits and needed is None:
             raise InputError(f"{name} needs {TARGETS[name].needs}")
     asked = Asked(vectors, queries, labels, query_labels, unlabelled, align, ids, qrels, query_ids)
-    with working(n_jobs):
+    executor = runner_for(client).executor
+    with working(n_jobs, executor=executor):
         rows, columns = check_searchable(vectors, "vectors", metric), column_names(vectors)
         hold_out = partial(held_out, goal=goal, seed=seed)
         workload = check_workload(asked, rows, metric, k, seed, columns, hold_out)
         pilot, others = split_queries(workload, goal)
-        contexts_of(final := Truth(others, k))
+        final, n_results = Truth(others, k), rescore or k
         _warn_if_long(workload)
+        near_final = None
+        # Screening divides the confidence, which few queries could not afford.
+        is_ample = bool(goal.limits) and len(others.queries) >= AMPLE * goal.queries_needed
+        if is_ample and (deep := _deep(others, DEPTH * n_results, SCREENED_SHARE)):
+            final, near_final = deep.first(k), _among_near(deep, k)
+        contexts_of(final)
         announce("Fitting codecs")
         training = Training(workload.database, metric, seed, rounds_queries=store is not None)
         lines = _within(
             budget, lines_for(store, codecs, training) if store else lines_of(codecs, training)
         )
-        chooser = Chooser(training, goal, Truth(_near(pilot, rescore or k), k), final, rescore)
+        deep = _deep(pilot, max(PILOT_ROWS // len(pilot.queries), DEPTH * n_results), PILOT_SHARE)
+        near_pilot = _among_near(deep, k) if deep else Truth(pilot, k)
+        glance = deep and _among_near(
+            deep.of_first(GLANCE_QUERIES).first(GLANCE_DEPTH * n_results), k
+        )
+        chooser = Chooser(training, goal, near_pilot, final, rescore, near_final, glance)
         for spec in BASELINES:
             chooser.forecast(spec, "baseline")
         best = chooser.certified(lines) if goal.limits else chooser.best_within_budget(lines)
@@ -168,18 +189,22 @@ def _within(budget: float, lines: list[Line]) -> list[Line]:
     return [line for line in cut if line.specs]
 
 
-def _near(pilot: Workload, n_results: int) -> Workload:
-    depth = max(PILOT_ROWS // len(pilot.queries), 5 * n_results)
-    if pilot.database.shape[0] <= 2 * depth * len(pilot.queries):
-        return pilot
-    near = pilot.among(np.unique(nearest_rows(pilot.database, pilot.queries, pilot.metric, depth)))
-    return replace(near, database=near.database[:])
+def _deep(workload: Workload, depth: int, share: float) -> Truth | None:
+    is_small = depth * len(workload.queries) < share * workload.database.shape[0]
+    return Truth(workload, depth) if is_small else None
+
+
+def _among_near(deep: Truth, k: int) -> Truth:
+    rows = np.unique(deep.rows)
+    near = deep.workload.among(rows)
+    near = replace(near, database=map_blocks(np.asarray, near.database))
+    return Truth(near, k).knowing(rows.searchsorted(deep.rows[:, :k]))
 
 
 def _warn_if_long(workload: Workload) -> None:
     n_rows, width = workload.database.shape
     pairs = SEARCHES_PER_SHRINK * n_rows * len(workload.queries)
-    if (seconds := pairs * pair_seconds(width) / Threads().workers) > LONG_SECONDS:
+    if (seconds := pairs * pair_seconds(width) / bulk_executor().workers) > LONG_SECONDS:
         warn(
             f"certifying against {n_rows:,} rows will take about {spoken(seconds)}; "
             "fewer queries would be quicker, and give somewhat larger codes"

@@ -12,9 +12,9 @@ from sklearn.svm import SVC
 
 from niceness.auditing.run import audit
 from niceness.base.arguments import one_of
+from niceness.base.executor import Threads
 from niceness.base.progress import announce
 from niceness.base.progress_bar import showing_progress
-from niceness.engine.executor import Threads
 from niceness.reducers.pca import Pca
 from niceness.thesis.result import Cell, Reproduction, SetCurves, UncentredReading
 from niceness.thesis.sets import SETS, Split, load_splits, set_path

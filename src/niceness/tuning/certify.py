@@ -9,6 +9,7 @@ from niceness.certifying.certificate import Certificate, certificate_of
 from niceness.certifying.grader import grade
 from niceness.certifying.inputs import Asked
 from niceness.certifying.truth import Truth
+from niceness.engine.cluster import runner_for
 from niceness.tuning.bench import Setting
 from niceness.tuning.preparing import prepared
 
@@ -31,6 +32,7 @@ def certify(
     unlabelled: Any = None,
     align: bool | None = None,
     confidence_level: float = 0.95,
+    client: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Certificate:
@@ -63,6 +65,8 @@ def certify(
     qrels : array-like, mapping or path, optional
         Adds `ndcg_loss`: one relevant id per query, ``{query: {id: grade}}``, or a TREC or BEIR
         file. Queries are numbered from 0, unless `query_ids` names them.
+    client : dask.distributed.Client, optional
+        Its workers then read the vectors, search them exactly, and encode them for a plan.
 
     Examples
     --------
@@ -76,7 +80,11 @@ def certify(
     level = number_between(confidence_level, "confidence_level", 0, 1)
     asked = Asked(vectors, queries, labels, query_labels, unlabelled, align, ids, qrels, query_ids)
     seed = seed_from(random_state)
-    with working(n_jobs), prepared(search, asked, k, metric, allowed, where, seed) as bench:
+    executor = runner_for(client).executor
+    with (
+        working(n_jobs, executor=executor),
+        prepared(search, asked, k, metric, allowed, where, seed) as bench,
+    ):
         if effort is not None and bench.backend.knob is None:
             raise InputError(f"{bench.backend.name} has no effort to set; leave it out")
         truth = Truth(bench.workload, bench.k)

@@ -16,6 +16,7 @@ from niceness.certifying.inputs import Asked
 from niceness.certifying.measured import shortfall
 from niceness.certifying.pilot import split_queries
 from niceness.certifying.truth import Truth
+from niceness.engine.cluster import runner_for
 from niceness.tuning.preparing import prepared
 from niceness.tuning.result import Tuning
 from niceness.tuning.tuner import Tuner, check_efforts
@@ -43,6 +44,7 @@ def tune(
     unlabelled: Any = None,
     align: bool | None = None,
     confidence_level: float = 0.95,
+    client: Any = None,
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Tuning:
@@ -76,7 +78,11 @@ def tune(
     goal = check_goal(targets, 1, confidence_level, margin)
     asked = Asked(vectors, queries, labels, query_labels, unlabelled, align, ids, qrels, query_ids)
     given, seed = check_efforts(efforts), seed_from(random_state)
-    with working(n_jobs), prepared(search, asked, k, metric, allowed, where, seed) as bench:
+    executor = runner_for(client).executor
+    with (
+        working(n_jobs, executor=executor),
+        prepared(search, asked, k, metric, allowed, where, seed) as bench,
+    ):
         require_targets(goal.limits, bench.workload)
         if bench.backend.knob is None:
             raise InputError(

@@ -16,10 +16,10 @@ from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
 from niceness.auditing.result_parts import Bystanders, Finding, Grouping
+from niceness.base.executor import Threads
 from niceness.base.progress import announced_as
 from niceness.base.values import Estimate
 from niceness.base.wording import counted, percent
-from niceness.engine.executor import Threads
 from niceness.measures.scales import area_weights, rnx_rows, scales_for
 
 # Up to the first many rows, baselines and R_NX are exact. Beyond, they have the second of anchors.

@@ -5,7 +5,8 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -97,3 +98,24 @@ class Threads(Executor):
                 stopped.set()
                 pool.shutdown(wait=False)
         return functools.reduce(work.merge, (future.result() for future in futures))
+
+
+_remote: ContextVar[Executor | None] = ContextVar("remote", default=None)
+
+
+@contextmanager
+def dealing_to(executor: Executor | None) -> Iterator[None]:
+    """Passes over a whole collection then go there. None keeps them on this machine."""
+    token = _remote.set(None if isinstance(executor, Threads) else executor)
+    try:
+        yield
+    finally:
+        _remote.reset(token)
+
+
+def remote() -> Executor | None:
+    return _remote.get()
+
+
+def bulk_executor() -> Executor:
+    return remote() or Threads()

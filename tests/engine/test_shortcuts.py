@@ -1,0 +1,125 @@
+"""Trees, sorted lines, twins and crowds, against the reference and against doing without them."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose, assert_array_equal
+
+import niceness
+from niceness.engine import dense, ranks, strips, unsettled
+from niceness.engine.dense import DenseSpace
+from niceness.engine.narrow import NarrowSpace
+from niceness.engine.standings import Standings
+from niceness.engine.tiles import Runner
+from niceness.measures.catalog import OF_RANKS
+from tests import reference
+from tests.checks import assert_matches_reference, tiled_audit
+
+N = 300
+RNG = np.random.default_rng(3)
+PLAIN, LABELS = RNG.normal(size=(N, 12)), RNG.integers(3, size=N)
+MOST = RNG.random((N, 1)) < 0.8
+ONE_HOT = np.eye(5)[RNG.integers(5, size=N)]
+COUNTS = RNG.integers(3, size=(N, 6)).astype(float)
+CROWDED = {
+    "collapsed": (PLAIN, np.zeros((N, 4))),
+    "mostly collapsed": (PLAIN, np.where(MOST, 0, PLAIN[:, :4])),
+    "two crowds": (PLAIN, np.sign(PLAIN[:, :1])),
+    "ties collapsed": (COUNTS, COUNTS[:, :1]),
+    "copies": (np.where(MOST, 1, PLAIN), np.where(MOST, 1, PLAIN[:, :4])),
+    "one-hot": (ONE_HOT, ONE_HOT[:, :3]),
+}
+
+
+@pytest.mark.parametrize("name", CROWDED)
+def test_crowded_rows_match_the_reference(name):
+    X, Z = CROWDED[name]
+    assert_matches_reference(tiled_audit(X, Z, LABELS, tile=128, k=7), X, Z, LABELS)
+
+
+@pytest.mark.parametrize("options", [{}, {"k": 120}, {"sample": 150}, {"labels": None}], ids=str)
+@pytest.mark.parametrize("name", CROWDED)
+def test_shortcuts_for_twins_change_no_row(monkeypatch, name, options):
+    options = {"labels": LABELS, "explain": False} | options
+    options["extra"] = [n for n in OF_RANKS if options["labels"] is not None or "class" not in n]
+    quick = niceness.audit(*CROWDED[name], **options)
+    monkeypatch.setattr(dense, "frequent_twins", lambda _: None)
+    slow = niceness.audit(*CROWDED[name], **options)
+    assert set(quick.rows) == set(slow.rows)
+    for column, values in slow.rows.items():
+        assert_allclose(quick.rows[column], values, atol=1e-12, err_msg=column)
+    assert quick.shrunk(2) == slow.shrunk(2)
+
+
+@pytest.mark.parametrize(("name", "lines"), [("one-hot", 5 * 3), ("collapsed", 0)])
+def test_twins_are_not_each_given_a_line_of_both_spaces(monkeypatch, name, lines):
+    visited, visit = [], unsettled.WholeLines._of_strip
+
+    def counted(self, strip):
+        visited.extend(strip.rows)
+        return visit(self, strip)
+
+    monkeypatch.setattr(unsettled.WholeLines, "_of_strip", counted)
+    niceness.audit(*CROWDED[name], labels=LABELS, explain=False)
+    assert len(visited) == lines
+
+
+@pytest.mark.parametrize("name", CROWDED)
+def test_a_crowded_map_lists_real_neighbours(name):
+    X, Z = CROWDED[name]
+    found = niceness.audit(X, Z, labels=LABELS, k=5, explain=True)
+    lists = [found.neighbors(row) for row in range(N)]
+    for vectors, side in ((X, "original"), (Z, "reduced")):
+        members = np.array([getattr(near, side) for near in lists])
+        D = reference.distances(vectors)
+        np.fill_diagonal(D, np.inf)
+        assert_allclose(np.take_along_axis(D, members, 1), np.sort(D)[:, :5])
+        assert (np.diff(np.sort(members)) > 0).all()
+
+
+def true_ranks(X, metric="euclidean"):
+    D = np.round(reference.distances(X, metric), 9)
+    np.fill_diagonal(D, np.inf)
+    return (D[:, None] < D[..., None]).sum(axis=2), (D[:, None] == D[..., None]).sum(axis=2)
+
+
+def others(n_rows):
+    return (np.arange(n_rows)[:, None] + np.arange(1, n_rows)) % n_rows
+
+
+@settings(max_examples=25)
+@given(arrays(np.float32, (40, 4), elements=st.integers(-2, 2)))
+def test_a_sorted_line_gives_every_rank(X):
+    space, members = DenseSpace(X, "euclidean"), others(len(X))
+    (found,) = strips.map_strips(
+        Runner(), [space], np.arange(len(X)), lambda s: Standings(s, space).ranks(members), ""
+    )
+    for mine, true in zip((found.closer, found.tied), true_ranks(X), strict=True):
+        assert_array_equal(mine, np.take_along_axis(true, members, 1))
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_a_tree_counts_ranks_on_a_lattice(rng, width):
+    cells = rng.choice(4096, 200, replace=False)
+    X = np.column_stack(np.unravel_index(cells, [round(4096 ** (1 / width))] * width)) / 4
+    space, rows, members = NarrowSpace(X, "euclidean"), np.arange(len(X)), others(len(X))
+    found = space.ranked(rows, space.keys_to(rows, members))
+    for mine, true in zip(found, true_ranks(X), strict=True):
+        assert_array_equal(mine, np.take_along_axis(true, members, 1))
+
+
+@pytest.mark.parametrize("share", [-1, np.inf], ids=["by lines", "by keys"])
+@pytest.mark.parametrize("X", [PLAIN, COUNTS + 3 * (PLAIN[:, :6] > 1)], ids=["plain", "ties"])
+def test_both_ways_of_counting_ranks_match_the_reference(monkeypatch, X, share):
+    monkeypatch.setattr(ranks, "DENSE_SHARE", share)
+    assert_matches_reference(tiled_audit(X, X[:, :5], tile=70), X, X[:, :5])
+
+
+def test_only_far_tight_clusters_pay_for_float64():
+    assert DenseSpace(PLAIN, "euclidean").precision is np.float32
+    assert (
+        DenseSpace(PLAIN + 1e4 * MOST + 1e4 * (LABELS[:, None] == 0), "euclidean").precision
+        is np.float64
+    )
