@@ -14,7 +14,7 @@ test: .venv/has-test postgres
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 # The oldest release of each dependency that pyproject.toml admits, beside current test tools.
 test-lowest: .venv/has-test
