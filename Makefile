@@ -38,6 +38,7 @@ fix: .venv/has-test
 
 bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.audit
+	$(BENCH) benchmarks.speed
 	$(BENCH) benchmarks.findings
 	$(BENCH) benchmarks.learning
 	$(BENCH) benchmarks.check

@@ -74,8 +74,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
         show("Compiling, on the first run only", f"{common.in_fresh_process(compile_time):.1f} s")
     disagreement()
-    speed(10_000, 5, "at most 3x", with_peer=True)
+    speed(10_000, 5, "at most 2.2x", with_peer=True)
     ties()
-    speed(60_000, 3, "at most 2x, aiming at 1.25x", with_peer=False)
+    speed(60_000, 3, "at most 1.55x", with_peer=False)
     growth = common.in_fresh_process(memory)
     show("60,000 rows: memory beyond the inputs", f"{growth:.2f} GB", "at most 0.6 GB")

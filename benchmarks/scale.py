@@ -41,6 +41,12 @@ def sampled_audit(path):
         return lambda: found.update(niceness.audit(X[:n_rows], reduced, sample=ANCHORS).scores)
 
     audit(5000, Z[:5000])()
+    some = 400_000
+    times = medians(
+        3, ours=audit(some, Z[:some]), **common.floors([X[:some], Z[:some]], np.arange(ANCHORS))
+    )
+    what = f"{some:,} rows: audit {times['ours']:.1f} s"
+    show(what, f"{times['ours'] / common.best_floor(times):.2f}x floor", "at most 2.5x")
     times = medians(
         1,
         tenth=audit(ROWS // 10, Z[: ROWS // 10]),
@@ -53,7 +59,7 @@ def sampled_audit(path):
     for name, what in (("given", "audit"), ("spec", "fit, reduce and audit")):
         what = f"1,000,000 rows: {what} {times[name]:.1f} s, floor {floor:.1f} s"
         show(what, f"{times[name] / floor:.2f}x floor", "at most 3x")
-    show("  memory beyond the mapped files", f"{growth:.2f} GB", "at most 1 GB")
+    show("  memory beyond the mapped files", f"{growth:.2f} GB", "at most 0.5 GB")
     reach = max(recall.value - recall.low, recall.high - recall.value)
     show(f"  recall {recall.value:.4f}, known to", f"{reach:.4f}", "at most 0.012")
     show(
@@ -69,10 +75,11 @@ def shrinking(path):
     def shrink():
         found["plan"] = niceness.shrink(X, recall=0.95, queries=queries)
 
+    niceness.shrink(X[:3000], recall=0.8, queries=queries[:500], codecs="native")  # to compile
     growth = common.peak_growth_gb(lambda: found.update(seconds=common.seconds(shrink)))
     search = common.seconds(lambda: nearest_rows(X, queries, "euclidean", 10))
     what = f"shrink to {found['plan'].spec}: {found['seconds']:.0f} s, exact search {search:.1f} s"
-    show(what, f"{found['seconds'] / search:.0f}x")
+    show(what, f"{found['seconds'] / search:.1f}x", "at most 6x")
     show("  memory beyond the mapped files", f"{growth:.2f} GB", "at most 2 GB")
 
 
@@ -137,7 +144,7 @@ def cluster():
             local=lambda: found.update(local=niceness.audit(X, Z, labels=y).scores),
         )
     what = f"30,000 rows: two Dask workers {times['dask']:.1f} s, local {times['local']:.1f} s"
-    show(what, f"{times['dask'] / times['local']:.2f}x", "at most 1.5x")
+    show(what, f"{times['dask'] / times['local']:.2f}x", "at most 1.3x")
     gap = max(
         abs(score.value - found["local"][name].value) for name, score in found["dask"].items()
     )
