@@ -84,7 +84,9 @@ def cliffs():
             show(what, f"{times[case] / times['ordinary']:.2f}x", "at most 3x")
     X, y = common.mnist(8000)
     specs = ("truncate:64", "pca:16")
-    times = medians(3, **{s: lambda s=s: niceness.audit(X, s, labels=y, explain=False) for s in specs})
+    times = medians(
+        3, **{s: lambda s=s: niceness.audit(X, s, labels=y, explain=False) for s in specs}
+    )
     what = f"8,000 MNIST rows: truncate:64 {times[specs[0]]:.2f} s, pca:16 {times[specs[1]]:.2f} s"
     show(what, f"{times[specs[0]] / times[specs[1]]:.2f}x")
 
