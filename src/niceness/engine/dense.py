@@ -10,6 +10,7 @@ import numpy as np
 from niceness.base.jit import estimating_kernel, summing_kernel
 from niceness.data.blocks import read_blocks, spans
 from niceness.data.twins import frequent_twins
+from niceness.engine.lanes import prefer_wide_vectors
 from niceness.engine.space import ROUNDED_DOWN, Block, Estimates, Space, Spread
 
 # The key of two parallel rows, once normalised, is no more than this, and counts as zero.
@@ -166,6 +167,7 @@ def _fill_operand(
     slack: np.ndarray,
 ) -> None:
     """Writes `operand` and `slack`."""
+    prefer_wide_vectors()
     scales, centre, factor = placement
     length_column, length_weight, slack_rate = lengths
     for r in range(len(rows)):
@@ -216,6 +218,7 @@ def _squared_distances(
     keys: np.ndarray,
 ) -> None:
     """Writes `keys`, from the differences, so that close rows lose no digits."""
+    prefer_wide_vectors()
     for p in range(len(keys)):
         x, y = vectors[first[p]], vectors[second[p]]
         x_scale, y_scale, total = scales[first[p]], scales[second[p]], 0.0

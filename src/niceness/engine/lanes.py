@@ -57,6 +57,17 @@ _differs = _comparison("!=", LANES)
 _few_below = _comparison("<", SHORT_LANES)
 
 
+@intrinsic(lambda: None)
+def prefer_wide_vectors(_: Any) -> Any:
+    """For Intel processors LLVM leaves half of each AVX-512 register unused, unless asked."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        builder.function.attributes.update(['"prefer-vector-width"="512"'])
+        return context.get_dummy_value()
+
+    return types.none(), generate
+
+
 @intrinsic(lambda mask: int(mask & -mask).bit_length() - 1)
 def lowest_bit(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda c, builder, s, a: builder.cttz(a[0], ir.IntType(1)(0))

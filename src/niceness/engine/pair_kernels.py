@@ -11,7 +11,15 @@ import numpy as np
 from numpy import float32, int32
 
 from niceness.base.jit import estimating_kernel, inlined, kernel
-from niceness.engine.lanes import LANES, below, bits_of, count_at_most, float_of, lowest_bit
+from niceness.engine.lanes import (
+    LANES,
+    below,
+    bits_of,
+    count_at_most,
+    float_of,
+    lowest_bit,
+    prefer_wide_vectors,
+)
 from niceness.engine.space import TIE, highest
 
 # The columns of the sums. u and v are the two distances, each less its root mean square.
@@ -78,6 +86,7 @@ def classify_line(
 
     `twins` is None, or has the row's first twin and the columns', in one space and then the other.
     """
+    prefer_wide_vectors()
     a_low, a_row_slack, a_slacks, a_axis = original
     b_low, b_row_slack, b_slacks, b_axis = reduced
     label, column_labels = labels

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import float32, int32, uint64
 
 from niceness.base.jit import kernel
-from niceness.engine.lanes import LANES, below, lowest_bit
+from niceness.engine.lanes import LANES, below, lowest_bit, prefer_wide_vectors
 from niceness.engine.space import highest
 
 # A block of this many rows and columns stays in the fastest cache while all targets meet it.
@@ -35,6 +35,7 @@ def mark_rows(
     doubts: np.ndarray,
 ) -> int:
     """Adds to `marks`, lists the (query, row) pairs in doubt, and returns how many those are."""
+    prefer_wide_vectors()
     (low, row_slack, column_slack), (first_query, first_column) = estimates, position
     (high, flags), count = scratch, 0
     for r in range(len(low)):
@@ -82,6 +83,7 @@ def count_columns(
 
     `across` has their targets and the counts below each, a line per target, which it adds to.
     """
+    prefer_wide_vectors()
     (low, row_slack, column_slack), (first_query, first_column) = estimates, position
     (all_targets, all_counts), (block, flags) = across, scratch
     for top in range(0, len(low), ROWS):
