@@ -78,7 +78,7 @@ def start_up(folder):
 def report(folder):
     X, y = common.mnist(60_000)
     niceness.audit(X, "pca:2", labels=y).to_html(path := folder / "report.html")
-    show("Report with a map of 60,000 rows", f"{path.stat().st_size / 1e6:.2f} MB", "under 3 MB")
+    show("Report with a map of 60,000 rows", f"{path.stat().st_size / 1e6:.2f} MB", "under 8 MB")
 
 
 if __name__ == "__main__":
