@@ -49,6 +49,19 @@ def test_libraries_are_held_and_then_let_go():
     assert library_threads() == before
 
 
+@pytest.mark.parametrize("holding", [using_threads, threadpool_limits])
+def test_any_thread_can_hold_them_after_another_has(holding):
+    def held(holding):
+        with holding(1):
+            return set(library_threads().values())
+
+    before = library_threads()
+    assert held(using_threads) == {1}
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(held, holding).result() == {1}
+    assert library_threads() == before
+
+
 MANY = np.tile(X, (3, 1))
 CALLS = {
     "audit": lambda plan, **n: niceness.audit(X, "pca:4", **n),

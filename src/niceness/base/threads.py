@@ -95,6 +95,9 @@ class _BlasHolds:
                 old = self.before.setdefault(pool.filepath, pool.num_threads)
                 if pool.num_threads != (wanted := min([old, *self.limits])):
                     pool.set_num_threads(wanted)
+                    # Newer threadpoolctl ignores all other threads until this one lets go.
+                    if hasattr(pool, "clear_controlling_thread"):
+                        pool.clear_controlling_thread()
             if not self.limits:
                 self.before.clear()
 
