@@ -61,6 +61,7 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
+# hnswlib is compiled for the processor at hand, so a wheel cached on another one can crash.
 .venv/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --no-cache-dir --editable '.[$*]'
 	touch $@
