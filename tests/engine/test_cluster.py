@@ -29,7 +29,13 @@ def started(n_workers):
 
 @pytest.fixture(scope="module")
 def client():
-    with started(2) as workers, Client(workers, set_as_default=False) as client:
+    # Some time after a kill, Dask retires that worker for good if it is down, as a later kill may
+    # have made it.
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1 day"}),
+        started(2) as workers,
+        Client(workers, set_as_default=False) as client,
+    ):
         yield client
 
 
@@ -142,7 +148,7 @@ def indexed(rows, queries, **options):
 def test_searches_are_dealt_out_and_survive_a_killed_worker(
     client, collection, monkeypatch, job, stage
 ):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     expected, stages, run = job(*collection), set(), cluster.Cluster.run
     pids = list(client.run(os.getpid).values())[:1]
 
