@@ -1,7 +1,7 @@
 """Choosing a ladder of efforts on the pilot's queries, and descending it."""
 
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -49,17 +49,22 @@ class Tuner:
     frontier: list[Measured] = field(default_factory=list)
 
     def certified(self) -> Rung[Setting] | None:
-        backend, efforts, chosen = self._choice()
+        (backend, *dearer), efforts, chosen = self._choice()
         costs = rung_costs(list(efforts), chosen, self.goal, 1 - 1e-9 if self.given else DESCENT)
-        ladder = (Setting(self.bench, backend, self.final.workload, efforts[c]) for c in costs)
+        # A second knob caps what any effort can reach, so the ladder starts a step up in that too.
+        steps = [(variant, costs[0]) for variant in dearer[:1]] + [(backend, c) for c in costs]
+        ladder = (Setting(self.bench, b, self.final.workload, efforts[c]) for b, c in steps)
         best = None
         for rung in descend(ladder, self.final, self.goal):
             self.frontier.append(measured(rung, "certification"))
             best = rung if rung.passed else best
         return best
 
-    def _choice(self) -> tuple[Backend, Efforts, float]:
-        """The quickest variant's least cost that looks set to pass, or else the dearest of all."""
+    def _choice(self) -> tuple[Sequence[Backend], Efforts, float]:
+        """The variants from the quickest that looks set to pass, and its least such cost.
+
+        If none does, the dearest of both.
+        """
         backend, variants = self.bench.backend, self.bench.backend.variants()
         efforts = self.given or {effort: effort for effort in backend.efforts(self.final.depth)}
         # The first search pays for cold caches, which would spoil its timing.
@@ -76,7 +81,7 @@ class Tuner:
             if cost is not None:
                 passing.append((forecast(cost).seconds_per_query, place, cost))
         _, place, cost = min(passing, default=(0, -1, max(efforts)))
-        return variants[place], efforts, cost
+        return variants[place:], efforts, cost
 
     def _forecast(self, backend: Backend, efforts: Efforts, cost: float) -> Measured:
         setting = Setting(self.bench, backend, self.pilot.workload, efforts[cost])
