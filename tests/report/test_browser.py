@@ -147,6 +147,11 @@ def test_a_sample_s_neighbours_are_on_the_map(visit, digits):
     )
 
 
+def test_the_legend_counts_in_order(visit, digits):
+    page = visit(niceness.audit(digits[0], "pca:2", labels=digits[1] + 5))
+    assert page.locator("#legend button").all_inner_texts() == [str(n) for n in range(5, 15)]
+
+
 def test_firefox_draws_the_map(results, tmp_path):
     """Under a virtual screen, since without one it has no WebGL."""
     firefox = shutil.which("firefox-esr") or shutil.which("firefox")

@@ -156,7 +156,8 @@ function showLegend() {
         style: `background: ${name ? GROUP_COLOURS[code % GROUP_COLOURS.length] : themed("faint")}`,
       });
       return make("button", { onclick: () => markGroup(name) }, swatch, name || "none");
-    });
+    })
+    .sort((a, b) => a.textContent.localeCompare(b.textContent, "en", { numeric: true }));
   byId("legend").replaceChildren(
     ...(entries.length
       ? entries
