@@ -39,11 +39,12 @@ def server(settings=""):
 
     with tempfile.TemporaryDirectory() as scratch:
         if user:
-            # That user may have no way into the checkout.
+            # That user may have no way into the checkout, whose path a plain copy would still use.
             if folder == OWN:
-                folder = (
-                    shutil.copytree(OWN.parent, Path(scratch, "programs"), symlinks=True) / "bin"
-                )
+                prefix = Path(scratch, "programs")
+                create = ["micromamba", "create", "--quiet", "--yes", "--offline", "-p", prefix]
+                subprocess.run([*create, "--clone", OWN.parent], check=True)
+                folder = prefix / "bin"
             shutil.chown(scratch, user)
         Path(scratch, "password").write_text(PASSWORD)
         data, login = (
