@@ -18,8 +18,8 @@ import niceness
 from benchmarks import common, index_peers
 from benchmarks.common import medians, show
 from benchmarks.index_peers import Faiss, Hnsw, Ours, Projection, Rabitq
+from niceness.certifying.searcher import efforts_between
 from niceness.engine.search import nearest_rows
-from niceness.stores.backend import efforts_between
 
 RECALL, BUILDING, MEASURING = 0.95, 2000, 1000
 AVX2 = "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from niceness.certifying.certificate import Certificate
     from niceness.certifying.goal import TargetNotMet
     from niceness.certifying.measured import Measured
+    from niceness.certifying.searcher import Searcher, SearchRequest
     from niceness.checking.learning import LearningCurve, learning_curve
     from niceness.checking.result import Check, CheckComparison
     from niceness.checking.run import check
@@ -52,6 +53,8 @@ __all__ = [
     "Neighbors",
     "PairProfile",
     "Plan",
+    "SearchRequest",
+    "Searcher",
     "Store",
     "TargetNotMet",
     "Tuning",
@@ -90,6 +93,8 @@ _HOMES = {
     "Neighbors": "auditing.result_parts",
     "PairProfile": "auditing.profile_result",
     "Plan": "shrinking.plan",
+    "SearchRequest": "certifying.searcher",
+    "Searcher": "certifying.searcher",
     "Store": "stores.store",
     "TargetNotMet": "certifying.goal",
     "Tuning": "tuning.result",

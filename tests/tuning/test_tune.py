@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 
 import niceness
-from niceness.stores.backend import Backend
-from niceness.tuning import preparing
 from tests import reference
 from tests.tuning.test_certify import Q, X, rough
 
@@ -58,16 +56,16 @@ def test_wrong_certificates_over_200_seeds(rng):
 
 
 @dataclass
-class Refining(Backend):
+class Refining(niceness.Searcher):
     """Unrefined, it is quick, and right only on a batch as small as the pilot."""
 
     factor: int
     name, knob = "a store", "effort"
 
-    def find(self, search):
+    def search(self, request):
         time.sleep(0.05 * (self.factor - 1))
-        is_right = self.factor > 1 or len(search.queries) <= 100
-        return np.full((len(search.queries), 1), 0 if is_right else 1)
+        is_right = self.factor > 1 or len(request.queries) <= 100
+        return np.full((len(request.queries), 1), 0 if is_right else 1)
 
     def variants(self):
         return [Refining(1), Refining(2)]
@@ -76,8 +74,7 @@ class Refining(Backend):
         return {"effort": effort, "factor": self.factor}
 
 
-def test_a_second_knob_that_only_suits_the_pilot_is_stepped_up(rng, monkeypatch):
-    monkeypatch.setattr(preparing, "backend_for", lambda search: search)
+def test_a_second_knob_that_only_suits_the_pilot_is_stepped_up(rng):
     rows, queries = np.array([[0.0], [1e3]]), rng.normal(size=(500, 1))
     tuning = niceness.tune(Refining(1), rows, queries, k=1, recall=0.9, efforts=[1, 2])
     tested = [(m.settings["factor"], m.passed) for m in tuning.frontier if m.stage != "pilot"]

@@ -37,6 +37,7 @@ class Certificate(Frozen, Reported, Mapping[str, Estimate]):
     `poor_share` estimates the share of queries with a recall below one half. `worst_queries` maps
     the numbers of the ten worst to their recall, and `worst_recall` is the mean of the worst 5%;
     both are measurements. `search` names what was certified, and `filter` the rows it was held to.
+    `settings` records every parameter of the search that decides its recall.
     """
 
     _scores: dict[str, Estimate]
@@ -54,6 +55,7 @@ class Certificate(Frozen, Reported, Mapping[str, Estimate]):
     filter: str | None = None
     poor_share: Estimate | None = None
     worst_queries: dict[int, float] | None = None
+    settings: dict[str, Any] | None = None
     _context: tuple[str, ...] = ()
     _deviations: dict[str, float] | None = None
     _recall_counts: tuple[int, ...] = ()  # of queries, by the number of true rows found
@@ -150,7 +152,8 @@ def certificate_of(
         _recall_counts=tuple(
             np.bincount(np.rint(recalls * truth.k).astype(int), None, truth.k + 1).tolist()
         ),
-        **{"metric": asked.metric} | terms,
+        metric=terms.pop("metric", asked.metric),
+        **terms,
     )
     for note in certificate.notes:
         warn(note)

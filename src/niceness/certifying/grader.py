@@ -1,9 +1,10 @@
 """Scoring a search against the exact one, query by query."""
 
+from typing import Any
+
 import numpy as np
 
 from niceness.certifying.answer import distinct_rows
-from niceness.certifying.searcher import Searcher
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.truth import Truth
 
@@ -11,7 +12,7 @@ from niceness.certifying.truth import Truth
 Outcomes = dict[str, np.ndarray]
 
 
-def grade(searcher: Searcher, truth: Truth) -> Outcomes:
+def grade(searcher: Any, truth: Truth) -> Outcomes:
     queries, n_rows = truth.workload.queries, truth.workload.database.shape[0]
     answer = searcher.search(queries, truth.depth)
     found = truth.without_own(distinct_rows(answer, len(queries), truth.depth, n_rows))

@@ -14,13 +14,12 @@ from typing import Any, Generic, TypeVar
 from niceness.base.progress import announced_as
 from niceness.certifying.goal import Goal
 from niceness.certifying.grader import Outcomes, grade
-from niceness.certifying.searcher import Searcher
 from niceness.certifying.truth import Truth
 
 # Each effort below the pilot's choice is at most this share of the last.
 DESCENT = 0.97
 
-SomeSearcher = TypeVar("SomeSearcher", bound=Searcher)
+SomeSearcher = TypeVar("SomeSearcher", bound=Any)
 
 
 @dataclass(frozen=True)

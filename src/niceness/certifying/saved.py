@@ -11,7 +11,7 @@ FORMAT = 1
 _TERM_KEYS = (
     "confidence_level", "n_queries", "database_rows", "k", "rescore", "covers", "worst_recall",
 )  # fmt: skip
-_LATER_KEYS = ("search", "metric", "filter")
+_LATER_KEYS = ("search", "metric", "filter", "settings")
 
 
 def certificate_json(certificate: Any, **more: Any) -> str:

@@ -1,14 +1,125 @@
-"""What can be certified."""
+"""The one protocol for everything that can be certified: indexes, codecs, functions and stores."""
 
-from typing import Any, Protocol
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import singledispatch
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from niceness.base.errors import InputError
 
-class Searcher(Protocol):
-    @property
-    def name(self) -> str:
-        """For progress and messages."""
+# Default efforts rise by this factor, so that the cheapest is found to within it.
+EFFORT_STEP = 1.04
+MOST_EFFORT = 4096
 
-    def search(self, queries: np.ndarray, k: int) -> Any:
-        """Row numbers, a line per query, best first. A line may be short, or hold anything."""
+
+class SearchRequest(NamedTuple):
+    """A batch of queries for `Searcher.search`."""
+
+    queries: np.ndarray
+    """One vector per row."""
+    k: int
+    """How many ids to return for each query."""
+    effort: Any
+    """The value to give the searcher's knob during this search, or None to leave it as it is."""
+    allowed: np.ndarray | None
+    """The only ids that may be returned, or None if there is no such filter."""
+    numbers: np.ndarray
+    """Each query's position among those that the user gave."""
+
+
+class Searcher:
+    """The base class of anything that `certify` and `tune` can judge.
+
+    A subclass must implement `search`. To be tuned it also sets `knob`, and to act as a store it
+    implements `contents`. `docs/certify.md` has an example.
+    """
+
+    name = "the search"
+    """What messages and certificates call it."""
+    metric: str | None = None
+    """The metric that it ranks by, if it knows: "euclidean", "cosine", "dot" or "hamming"."""
+    knob: str | None = None
+    """The name of the setting that trades time for recall, such as "nprobe"."""
+    dimensions: int | None = None
+    """The number of columns that it takes, if it knows."""
+    columns: Sequence[str] | None = None
+    """The names of those columns, by which a table's are put in order."""
+    k = 10
+    """The number of results to certify by default."""
+    can_filter = True
+    """Whether `search` obeys `allowed`. If not, other rows in its answers count as misses."""
+    is_exhaustive = False
+    """Whether it ranks every row, so that asking for more results never changes the first ones."""
+
+    def search(self, request: SearchRequest) -> Any:
+        """Return a sequence of ids for each query, best first. -1 or None may pad a short one."""
+        raise NotImplementedError
+
+    def ids(self) -> np.ndarray | None:
+        """Return the ids of all the rows that it holds, in any order, if it can list them."""
+        return None
+
+    def efforts(self, k: int) -> Sequence[Any]:
+        """Return the values of the knob that `tune` may choose among, cheapest first."""
+        return efforts_between(k, max(MOST_EFFORT, 4 * k))
+
+    def current_effort(self) -> Any:
+        """Return the value that the knob has now, if that is known."""
+        return None
+
+    def variants(self) -> Sequence["Searcher"]:
+        """Return the same search under each value of a second knob, cheapest first."""
+        return [self]
+
+    def rescore(self, effort: Any) -> int | None:
+        """Return how many results the caller reorders by the full vectors, if any."""
+        return None
+
+    def settings(self, effort: Any) -> dict[str, Any]:
+        """Return everything that a user must set to get this search, by name."""
+        effort = self.current_effort() if effort is None else effort
+        return {} if self.knob is None or effort is None else {self.knob: effort}
+
+    def environment(self) -> dict[str, Any]:
+        """Return whatever else decides the recall, such as a database role, for the record."""
+        return {}
+
+    def instruction(self, request: SearchRequest) -> str:
+        """Say how to get the search of that request, to end the sentence "To use it, ..."."""
+        return f"set {self.knob} to {request.effort!r}"
+
+    def notes(self, request: SearchRequest) -> Iterable[str]:
+        """Yield anything that a user must know of how that request ran."""
+        return ()
+
+    @contextmanager
+    def open(self, metric: str | None, where: str | None) -> Iterator["Searcher"]:
+        """Yield the searcher to use for one run, given the user's `metric` and `where`.
+
+        A store overrides this to connect, and to hold one snapshot of its rows.
+        """
+        if where is not None:
+            raise InputError("where is a store's filter; for anything else, pass allowed")
+        yield self
+
+    def contents(self) -> tuple[Any, Any] | None:
+        """Return the vectors and the ids of the rows to be searched, if it holds full vectors."""
+        return None
+
+    def prepare_queries(self, queries: Any) -> Any:
+        """Convert the user's queries to the form that `contents` gives its vectors."""
+        return queries
+
+
+@singledispatch
+def own_searcher(search: Any) -> Searcher | None:
+    """Return the searcher for an object of this package. `Index` and `Plan` register here."""
+    return search if isinstance(search, Searcher) else None
+
+
+def efforts_between(least: int, most: int) -> list[int]:
+    count = math.ceil(math.log(max(most / least, 1)) / math.log(EFFORT_STEP)) + 1
+    return np.unique(np.geomspace(min(least, most), most, count).round().astype(int)).tolist()

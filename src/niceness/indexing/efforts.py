@@ -15,12 +15,12 @@ from niceness.certifying.grader import grade
 from niceness.certifying.ladder import DESCENT, Rung, descend, rung_costs
 from niceness.certifying.measured import Measured, measured, shortfall
 from niceness.certifying.pilot import least_by_doubling
+from niceness.certifying.searcher import efforts_between
 from niceness.certifying.truth import Truth
 from niceness.data.blocks import Rows
 from niceness.engine.search import rescored
 from niceness.indexing.collection import View
 from niceness.indexing.searching import Scanner
-from niceness.stores.backend import efforts_between
 
 # Of the misses allowed, the share that heads may rule out; and the fewest by which to judge that.
 RULED_OUT, LEAST_RULED_OUT = 0.025, 2

@@ -9,12 +9,12 @@ import numpy as np
 from niceness.base.executor import Threads
 from niceness.certifying.goal import Goal
 from niceness.certifying.pilot import least_passing
+from niceness.certifying.searcher import efforts_between
 from niceness.certifying.truth import Truth
 from niceness.data.blocks import spans
 from niceness.indexing.coder import Coder
 from niceness.indexing.partition import BLOCK_ROWS, Frame, Partition
 from niceness.linalg.unit_rows import unit_rows
-from niceness.stores.backend import efforts_between
 
 # Of the rows' values that are held at once.
 MOST_VALUES = 2**24

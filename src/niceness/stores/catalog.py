@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from niceness.base.arguments import whole_number
 from niceness.base.errors import InputError, first_line, listing
 from niceness.base.output import PathLike
-from niceness.stores.backend import Backend
+from niceness.certifying.searcher import Searcher
 from niceness.stores.own_index import OwnIndex
 from niceness.stores.plain import Found, Function
 from niceness.stores.store import Store
@@ -29,7 +29,9 @@ INDEXES = {
 }
 
 
-def backend_for(search: Any) -> Backend:
+def searcher_for(search: Any) -> Searcher:
+    if isinstance(search, Searcher):
+        return search
     if hasattr(search, "is_certified"):
         return OwnIndex(search)
     packages = (kind.__module__.partition(".")[0] for kind in type(search).__mro__)

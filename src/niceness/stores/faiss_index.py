@@ -9,16 +9,17 @@ import numpy as np
 
 from niceness.base.errors import InputError
 from niceness.base.threads import openmp_held
-from niceness.stores.backend import Backend, Search, efforts_between, turned
+from niceness.certifying.searcher import Searcher, SearchRequest, efforts_between
+from niceness.stores.knobs import temporarily_set
 
 METRICS = {faiss.METRIC_L2: "euclidean", faiss.METRIC_INNER_PRODUCT: "dot"}
 
 
-class FaissIndex(Backend):
+class FaissIndex(Searcher):
     def __init__(self, index: Any) -> None:
         if not isinstance(index, faiss.Index) or index.metric_type not in METRICS:
             raise InputError("this Faiss index is not Euclidean or by product; certify a function")
-        self.index, self.n_rows, self.width = index, index.ntotal, index.d
+        self.index, self.dimensions = index, index.d
         layers = list(_layers(index))
         self.core, self.name = layers[-1], f"Faiss' {type(layers[-1]).__name__}"
         self.metric = "cosine" if _normalises(layers) else METRICS[index.metric_type]
@@ -26,18 +27,21 @@ class FaissIndex(Backend):
         self.holder = getattr(self.core, "hnsw", self.core)
         self.knob = next((n for n in ("nprobe", "efSearch") if hasattr(self.holder, n)), None)
 
-    def find(self, search: Search) -> np.ndarray:
-        queries = np.ascontiguousarray(search.queries, np.float32)
-        with turned(self.holder, self.knob or "", search.effort), openmp_held():
-            if search.allowed is None:
-                return self.index.search(queries, search.k)[1]
+    def search(self, request: SearchRequest) -> np.ndarray:
+        queries = np.ascontiguousarray(request.queries, np.float32)
+        with temporarily_set(self.holder, self.knob or "", request.effort), openmp_held():
+            if request.allowed is None:
+                return self.index.search(queries, request.k)[1]
             # Faiss keeps a bare pointer to the selector, so it needs a name here.
-            selector = faiss.IDSelectorBatch(np.ascontiguousarray(search.allowed, np.int64))
+            selector = faiss.IDSelectorBatch(np.ascontiguousarray(request.allowed, np.int64))
             kinds = {"nprobe": faiss.SearchParametersIVF, "efSearch": faiss.SearchParametersHNSW}
             kind: Any = kinds.get(self.knob or "", faiss.SearchParameters)
             return self.index.search(
-                queries, search.k, params=kind(sel=selector, **self.settings(None))
+                queries, request.k, params=kind(sel=selector, **self.settings(None))
             )[1]
+
+    def ids(self) -> np.ndarray:
+        return np.arange(self.index.ntotal)
 
     def efforts(self, k: int) -> Sequence[int]:
         return efforts_between(1, self.core.nlist) if self.knob == "nprobe" else super().efforts(k)
@@ -45,8 +49,9 @@ class FaissIndex(Backend):
     def current_effort(self) -> int | None:
         return getattr(self.holder, self.knob) if self.knob else None
 
-    def instruction(self, effort: Any) -> str:
-        return f'call faiss.ParameterSpace().set_index_parameter(index, "{self.knob}", {effort})'
+    def instruction(self, request: SearchRequest) -> str:
+        setting = f'"{self.knob}", {request.effort}'
+        return f"call faiss.ParameterSpace().set_index_parameter(index, {setting})"
 
 
 def _layers(index: Any) -> Iterator[Any]:

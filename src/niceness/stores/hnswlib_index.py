@@ -8,27 +8,28 @@ import numpy as np
 
 from niceness.base.errors import InputError, import_extra
 from niceness.base.threads import thread_count
-from niceness.stores.backend import Backend, Search, turned
+from niceness.certifying.searcher import Searcher, SearchRequest
+from niceness.stores.knobs import temporarily_set
 
 SPACES = {"l2": "euclidean", "cosine": "cosine", "ip": "dot"}
 
 
-class HnswlibIndex(Backend):
+class HnswlibIndex(Searcher):
     name, knob = "hnswlib's index", "ef"
 
     def __init__(self, index: Any) -> None:
         self.index, self.metric = index, SPACES[index.space]
-        self.n_rows, self.width = index.element_count, index.dim
+        self.dimensions = index.dim
 
-    def find(self, search: Search) -> Any:
+    def search(self, request: SearchRequest) -> Any:
         options: dict[str, Any] = {"num_threads": thread_count()}
-        if search.allowed is not None:
+        if request.allowed is not None:
             # Threads would only queue for a filter that is written in Python.
-            options = {"num_threads": 1, "filter": set(search.allowed.tolist()).__contains__}
-        with turned(self.index, "ef", search.effort):
+            options = {"num_threads": 1, "filter": set(request.allowed.tolist()).__contains__}
+        with temporarily_set(self.index, "ef", request.effort):
             with suppress(RuntimeError):
-                return self.index.knn_query(search.queries, search.k, **options)[0]
-            return [self._longest_answer(query, search.k, options) for query in search.queries]
+                return self.index.knn_query(request.queries, request.k, **options)[0]
+            return [self._longest_answer(query, request.k, options) for query in request.queries]
 
     def _longest_answer(self, query: np.ndarray, k: int, options: dict[str, Any]) -> Any:
         """hnswlib raises where it finds too few rows."""
@@ -37,11 +38,14 @@ class HnswlibIndex(Backend):
                 return self.index.knn_query(query, count, **options)[0][0]
         return []
 
+    def ids(self) -> np.ndarray:
+        return np.array(self.index.get_ids_list(), np.uint64)
+
     def current_effort(self) -> int:
         return self.index.ef
 
-    def instruction(self, effort: Any) -> str:
-        return f"call index.set_ef({effort})"
+    def instruction(self, request: SearchRequest) -> str:
+        return f"call index.set_ef({request.effort})"
 
 
 def read_index(path: Path, metric: str | None, width: int) -> Any:

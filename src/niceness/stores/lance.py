@@ -13,9 +13,9 @@ import pyarrow as pa
 from niceness.base.arguments import whole_number
 from niceness.base.errors import InputError, first_line, import_extra, listing
 from niceness.base.progress import announce
+from niceness.certifying.searcher import MOST_EFFORT, Searcher, SearchRequest, efforts_between
 from niceness.data.arrow import list_matrix
-from niceness.stores.backend import MOST_EFFORT, Backend, Search, efforts_between
-from niceness.stores.store import Snapshot, Store, as_bits, chosen, null_vector, stacked
+from niceness.stores.store import Store, as_bits, chosen, null_vector, stacked
 
 METRICS = {"l2": "euclidean", "cosine": "cosine", "dot": "dot", "hamming": "hamming"}
 REFINE_FACTORS = (None, 2, 4, 8, 16, 32, 64)
@@ -44,7 +44,7 @@ class LanceStore(Store):
         self.id_column = chosen(id_column or usual, names, "column", "id_column (--id)", table)
 
     @contextmanager
-    def _snapshot(self, metric: str | None, where: str | None) -> Iterator[Snapshot]:
+    def open(self, metric: str | None, where: str | None) -> Iterator[Searcher]:
         table = self._open()
         table.checkout(table.version)
         with _refusals():
@@ -61,7 +61,7 @@ class LanceStore(Store):
             return library.connect(self._folder).open_table(self.table)
 
 
-class LanceSnapshot(Snapshot):
+class LanceSnapshot(Searcher):
     def __init__(
         self,
         store: Store,
@@ -88,25 +88,24 @@ class LanceSnapshot(Snapshot):
                 f"the column {store.column!r} cannot be searched by {metric}; leave metric out"
             )
         self.distance = next(name for name, ours in METRICS.items() if ours == metric)
-        # Between rows of 0 and 1, the Euclidean order is Hamming's.
-        self.metric, self.shown_metric = ("euclidean", metric) if self.is_bits else (metric, None)
+        self.metric = metric
 
     def contents(self) -> tuple[np.ndarray, np.ndarray]:
         n_rows = self.table.count_rows(self.where)
         vectors, ids = stacked(self._batches(), n_rows, self.store.table)
-        self.width = vectors.shape[1]
+        self.dimensions = vectors.shape[1]
         return vectors, ids
 
-    def as_queries(self, queries: Any) -> Any:
-        return as_bits(queries, self.width or 0) if self.is_bits else queries
+    def prepare_queries(self, queries: Any) -> Any:
+        return as_bits(queries, self.dimensions or 0) if self.is_bits else queries
 
-    def find(self, search: Search) -> list[list[Any]]:
+    def search(self, request: SearchRequest) -> list[list[Any]]:
         found: list[list[Any]] = []
-        where = self._filter(search.allowed)
-        for query in search.queries:
-            announce(f"Searching {self.store.table}", len(found) / len(search.queries))
+        where = self._filter(request.allowed)
+        for query in request.queries:
+            announce(f"Searching {self.store.table}", len(found) / len(request.queries))
             found.append(
-                self._query(query, search, where).to_arrow()[self.store.id_column].to_pylist()
+                self._query(query, request, where).to_arrow()[self.store.id_column].to_pylist()
             )
         return found
 
@@ -114,7 +113,7 @@ class LanceSnapshot(Snapshot):
         """LanceDB does not tell how many lists an index has, and ignores probes beyond them."""
         return efforts_between(1, min(MOST_EFFORT, 4 * math.isqrt(self.index.num_indexed_rows)))
 
-    def variants(self) -> Sequence[Backend]:
+    def variants(self) -> Sequence[Searcher]:
         if self.refine_factor or "FLAT" in self.index.index_type:
             return [self]
         copies = [copy.copy(self) for _ in REFINE_FACTORS]
@@ -126,12 +125,14 @@ class LanceSnapshot(Snapshot):
         refined = {"refine_factor": self.refine_factor} if self.refine_factor else {}
         return super().settings(effort) | refined
 
-    def instruction(self, effort: Any) -> str:
-        calls = "".join(f".{name}({value})" for name, value in self.settings(effort).items())
+    def instruction(self, request: SearchRequest) -> str:
+        calls = "".join(
+            f".{name}({value})" for name, value in self.settings(request.effort).items()
+        )
         return f"add {calls} to each query"
 
-    def remarks(self, search: Search) -> Iterator[str]:
-        query = self._query(search.queries[0], search, self._filter(search.allowed))
+    def notes(self, request: SearchRequest) -> Iterator[str]:
+        query = self._query(request.queries[0], request, self._filter(request.allowed))
         if "ANN" not in query.explain_plan():
             yield (
                 "LanceDB used no index for this search, and scanned every row. The recall is that "
@@ -140,11 +141,11 @@ class LanceSnapshot(Snapshot):
         elif waiting := self.index.num_unindexed_rows:
             yield f"{waiting:,} rows are not indexed yet; searching them exactly flatters recall."
 
-    def _query(self, vector: np.ndarray, search: Search, where: str | None) -> Any:
+    def _query(self, vector: np.ndarray, request: SearchRequest, where: str | None) -> Any:
         vector = np.packbits(vector) if self.is_bits else vector
         query = self.table.search(vector, vector_column_name=self.store.column)
-        query = self._selecting(query, "_distance").distance_type(self.distance).limit(search.k)
-        for name, value in self.settings(search.effort).items():
+        query = self._selecting(query, "_distance").distance_type(self.distance).limit(request.k)
+        for name, value in self.settings(request.effort).items():
             query = getattr(query, name)(whole_number(value, name))
         return query.where(where, prefilter=True) if where else query
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from niceness.base.errors import InputError
+from niceness.certifying.searcher import MOST_EFFORT, Searcher, SearchRequest, efforts_between
 from niceness.data.tensors import without_tensors
-from niceness.stores.backend import MOST_EFFORT, Backend, Search, efforts_between
 
 
-class Function(Backend):
+class Function(Searcher):
     """It applies any filter itself."""
 
     knob = "effort"
@@ -18,25 +18,25 @@ class Function(Backend):
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function, self.name = function, "the search function"
 
-    def find(self, search: Search) -> Any:
-        more = () if search.effort is None else (search.effort,)
-        return self.function(search.queries, search.k, *more)
+    def search(self, request: SearchRequest) -> Any:
+        more = () if request.effort is None else (request.effort,)
+        return self.function(request.queries, request.k, *more)
 
     def efforts(self, k: int) -> Sequence[int]:
         return efforts_between(1, MOST_EFFORT)
 
-    def instruction(self, effort: Any) -> str:
-        return f"call the function with the effort {effort!r}"
+    def instruction(self, request: SearchRequest) -> str:
+        return f"call the function with the effort {request.effort!r}"
 
 
-class Found(Backend):
+class Found(Searcher):
     name = "the given answers"
 
     def __init__(self, found: Any) -> None:
         self.lines = lines_of_ids(found, self.name)
 
-    def find(self, search: Search) -> Any:
-        return [self.lines[number] for number in search.numbers]
+    def search(self, request: SearchRequest) -> Any:
+        return [self.lines[number] for number in request.numbers]
 
 
 def lines_of_ids(found: Any, name: str) -> list[Any]:

@@ -8,10 +8,10 @@ import numpy as np
 
 from niceness.base.arguments import whole_number
 from niceness.base.errors import InputError
+from niceness.certifying.searcher import Searcher, SearchRequest, efforts_between
 from niceness.codecs.base import Codec, Encoded
 from niceness.data.blocks import Rows
 from niceness.engine.search import rescored
-from niceness.stores.backend import Backend, Search, efforts_between
 
 
 @dataclass(frozen=True)
@@ -39,27 +39,32 @@ class CodecSearcher:
         return found
 
 
-class PlanSearch(Backend):
+class PlanSearch(Searcher):
     """Its knob is how many rows it rescores. A filter leaves it only the allowed rows to search."""
 
     knob = "rescore"
 
     def __init__(self, plan: Any, database: Rows, ids: np.ndarray) -> None:
-        self.plan, self.database, self.ids, self.name = plan, database, ids, f"the plan {plan.spec}"
-
-    def find(self, search: Search) -> list[np.ndarray]:
-        depth = search.effort or self.plan.certificate.rescore
-        depth = depth and min(max(whole_number(depth, "rescore"), search.k), len(self.ids))
-        rows = CodecSearcher(self.plan._codec, self.database, depth).search(
-            search.queries, search.k
+        self.plan, self.database, self.names, self.name = (
+            plan,
+            database,
+            ids,
+            f"the plan {plan.spec}",
         )
-        return [self.ids[line[line >= 0]] for line in rows]
+
+    def search(self, request: SearchRequest) -> list[np.ndarray]:
+        depth = request.effort or self.plan.certificate.rescore
+        depth = depth and min(max(whole_number(depth, "rescore"), request.k), len(self.names))
+        rows = CodecSearcher(self.plan._codec, self.database, depth).search(
+            request.queries, request.k
+        )
+        return [self.names[line[line >= 0]] for line in rows]
 
     def efforts(self, k: int) -> Sequence[int]:
-        return efforts_between(k, min(len(self.ids), 100 * k))
+        return efforts_between(k, min(len(self.names), 100 * k))
 
     def current_effort(self) -> int | None:
         return self.plan.certificate.rescore
 
-    def instruction(self, effort: Any) -> str:
-        return f"search the plan for {effort} rows with vectors=, and keep the first k"
+    def instruction(self, request: SearchRequest) -> str:
+        return f"search the plan for {request.effort} rows with vectors=, and keep the first k"

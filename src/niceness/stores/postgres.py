@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from niceness.base.errors import InputError, first_line, import_extra, passwords_in
+from niceness.certifying.searcher import Searcher
 from niceness.stores.postgres_search import Layout, PostgresSnapshot
-from niceness.stores.store import Snapshot, Store, chosen
+from niceness.stores.store import Store, chosen
 
 psycopg = import_extra("psycopg", "pgvector")
 
@@ -39,7 +40,7 @@ class PostgresStore(Store):
         self.id_column = chosen(id_column, list(self._types), "column", "id_column (--id)", table)
 
     @contextmanager
-    def _snapshot(self, metric: str | None, where: str | None) -> Iterator[Snapshot]:
+    def open(self, metric: str | None, where: str | None) -> Iterator[Searcher]:
         with self._transaction() as connection:
             layout = Layout(self.table, self._relation, self.column, self.id_column, self._types)
             yield PostgresSnapshot(connection, layout, metric, where)

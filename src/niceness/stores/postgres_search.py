@@ -8,8 +8,8 @@ import numpy as np
 from niceness.base.arguments import whole_number
 from niceness.base.errors import InputError, import_extra, listing
 from niceness.base.progress import announce
-from niceness.stores.backend import Search, efforts_between
-from niceness.stores.store import Snapshot, as_bits, null_vector, stacked, uneven
+from niceness.certifying.searcher import Searcher, SearchRequest, efforts_between
+from niceness.stores.store import as_bits, null_vector, stacked, uneven
 
 psycopg = import_extra("psycopg", "pgvector")
 
@@ -53,7 +53,7 @@ class Index(NamedTuple):
     names: list[str]  # with those of its partitions
 
 
-class PostgresSnapshot(Snapshot):
+class PostgresSnapshot(Searcher):
     def __init__(
         self, connection: Any, layout: Layout, metric: str | None, where: str | None
     ) -> None:
@@ -75,25 +75,27 @@ class PostgresSnapshot(Snapshot):
     def contents(self) -> tuple[np.ndarray, np.ndarray]:
         ((n_rows,),) = self._rows(f"SELECT count(*) {self.rows}")
         vectors, ids = stacked(self._batches(), n_rows, self.layout.table)
-        self.width = vectors.shape[1]
+        self.dimensions = vectors.shape[1]
         # Of an HNSW and an IVFFlat index, the planner's choice is the one to tune.
-        self.index = self._used_index(Search(vectors[:1], 10, None, None, ids[:1])) or self.index
+        self.index = (
+            self._used_index(SearchRequest(vectors[:1], 10, None, None, ids[:1])) or self.index
+        )
         self.knob = KNOBS[self.index.method] if self.index else None
         self.effort_found = self.knob and int(
             self._rows("SELECT current_setting($1)", self.knob)[0][0]
         )
         return vectors, ids
 
-    def as_queries(self, queries: Any) -> Any:
-        return as_bits(queries, self.width or 0) if self.kind == "bit" else queries
+    def prepare_queries(self, queries: Any) -> Any:
+        return as_bits(queries, self.dimensions or 0) if self.kind == "bit" else queries
 
-    def find(self, search: Search) -> list[list[Any]]:
-        self._turn(search.effort)
-        statement = self._statement(search)
+    def search(self, request: SearchRequest) -> list[list[Any]]:
+        self._turn(request.effort)
+        statement = self._statement(request)
         found: list[list[Any]] = []
-        for query in search.queries:
-            announce(f"Searching {self.layout.table}", len(found) / len(search.queries))
-            found.append([name for (name,) in self._rows(statement, *self._values(query, search))])
+        for query in request.queries:
+            announce(f"Searching {self.layout.table}", len(found) / len(request.queries))
+            found.append([name for (name,) in self._rows(statement, *self._values(query, request))])
         return found
 
     def efforts(self, k: int) -> Sequence[int]:
@@ -106,12 +108,12 @@ class PostgresSnapshot(Snapshot):
     def current_effort(self) -> Any:
         return self.effort_found
 
-    def instruction(self, effort: Any) -> str:
-        return f"run SET {self.knob} = {effort}"
+    def instruction(self, request: SearchRequest) -> str:
+        return f"run SET {self.knob} = {request.effort}"
 
-    def remarks(self, search: Search) -> Iterator[str]:
-        self._turn(search.effort)
-        if not self._used_index(search):
+    def notes(self, request: SearchRequest) -> Iterator[str]:
+        self._turn(request.effort)
+        if not self._used_index(request):
             cause = (
                 "The planner does not use the index"
                 if self.index
@@ -124,8 +126,7 @@ class PostgresSnapshot(Snapshot):
 
     def _choose_metric(self, metric: str | None) -> None:
         if self.kind == "bit":
-            # Between rows of 0 and 1, the Euclidean order is Hamming's.
-            wanted, self.metric, self.shown_metric = "hamming", "euclidean", "hamming"
+            wanted = self.metric = "hamming"
             if metric not in (None, "hamming"):
                 raise InputError(
                     f"a bit column is searched by hamming, not {metric}; leave metric out"
@@ -169,28 +170,28 @@ class PostgresSnapshot(Snapshot):
             return np.frombuffer(value.encode(), np.uint8) - ord("0")
         return value.to_numpy() if hasattr(value, "to_numpy") else value
 
-    def _statement(self, search: Search) -> str:
-        cast = f"bit({search.queries.shape[1]})" if self.kind == "bit" else self.kind
+    def _statement(self, request: SearchRequest) -> str:
+        cast = f"bit({request.queries.shape[1]})" if self.kind == "bit" else self.kind
         left, right = self.column, f"$1::{cast}"
         if self.index and self.index.is_derived:
             left = f"({self.index.expression})"
             right = f"(SELECT {left} FROM (SELECT {right} AS {self.column}) AS asked)"
-        only = f" AND {self.id} = ANY($2::{self.id_type}[])" * (search.allowed is not None)
+        only = f" AND {self.id} = ANY($2::{self.id_type}[])" * (request.allowed is not None)
         order = f"ORDER BY {left} {self.operator} {right}"
-        return f"SELECT {self.id} {self.rows}{only} {order} LIMIT {search.k}"
+        return f"SELECT {self.id} {self.rows}{only} {order} LIMIT {request.k}"
 
-    def _values(self, query: np.ndarray, search: Search) -> list[Any]:
+    def _values(self, query: np.ndarray, request: SearchRequest) -> list[Any]:
         value = "".join(map(str, query.tolist())) if self.kind == "bit" else np.float32(query)
-        return [value] if search.allowed is None else [value, search.allowed.tolist()]
+        return [value] if request.allowed is None else [value, request.allowed.tolist()]
 
     def _turn(self, effort: Any) -> None:
         if self.knob:
             value = self.effort_found if effort is None else whole_number(effort, self.knob)
             self._rows("SELECT set_config($1, $2, true)", self.knob, str(value))
 
-    def _used_index(self, search: Search) -> Index | None:
-        statement = f"EXPLAIN (FORMAT JSON) {self._statement(search)}"
-        ((plan,),) = self._rows(statement, *self._values(search.queries[0], search))
+    def _used_index(self, request: SearchRequest) -> Index | None:
+        statement = f"EXPLAIN (FORMAT JSON) {self._statement(request)}"
+        ((plan,),) = self._rows(statement, *self._values(request.queries[0], request))
         used = set(_index_names(plan[0]["Plan"]))
         return next((index for index in self.indexes if used & set(index.names)), None)
 

@@ -1,34 +1,19 @@
 """A table in a database, which supplies its own vectors, ids and metric."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
 from niceness.base.errors import InputError, listing
 from niceness.base.progress import announce
+from niceness.certifying.searcher import Searcher
 from niceness.data.column import check_column
 from niceness.data.memory import allocate
 from niceness.data.vectors import as_matrix, check_vectors
-from niceness.stores.backend import Backend
 
 
-class Snapshot(Backend):
-    """One state of a table, with its filter applied."""
-
-    shown_metric: str | None = None  # where the exact search stands in for another
-
-    def contents(self) -> tuple[np.ndarray, np.ndarray]:
-        """Every row's vector, on disk if they are many, and its id."""
-        raise NotImplementedError
-
-    def as_queries(self, queries: Any) -> Any:
-        """A user's queries, in the form of `contents`."""
-        return queries
-
-
-class Store:
+class Store(Searcher):
     """A table in PostgreSQL or LanceDB, as `connect` returns it. Nothing is ever written to it.
 
     `table`, `column` and `id_column` name what is read.
@@ -37,9 +22,6 @@ class Store:
     table: str
     column: str
     id_column: str
-
-    def _snapshot(self, metric: str | None, where: str | None) -> AbstractContextManager[Snapshot]:
-        raise NotImplementedError
 
     def __repr__(self) -> str:
         return f"Store(table={self.table!r}, column={self.column!r}, id_column={self.id_column!r})"

@@ -7,12 +7,13 @@ import numpy as np
 
 from niceness.base.errors import InputError, import_extra
 from niceness.base.threads import thread_count
-from niceness.stores.backend import Backend, Search, turned
+from niceness.certifying.searcher import Searcher, SearchRequest
+from niceness.stores.knobs import temporarily_set
 
 METRICS = {"L2sq": "euclidean", "Cos": "cosine", "IP": "dot"}
 
 
-class UsearchIndex(Backend):
+class UsearchIndex(Searcher):
     name, knob, can_filter = "USearch's index", "expansion_search", False
 
     def __init__(self, index: Any) -> None:
@@ -21,22 +22,25 @@ class UsearchIndex(Backend):
                 f"USearch's {index.metric_kind.name} is no metric that can be certified"
             )
         self.index, self.metric = index, METRICS[index.metric_kind.name]
-        self.n_rows, self.width = len(index), index.ndim
+        self.dimensions = index.ndim
 
-    def find(self, search: Search) -> Any:
-        queries = np.ascontiguousarray(search.queries, np.float32)
-        with turned(self.index, "expansion_search", search.effort):
-            found = self.index.search(queries, search.k, threads=thread_count())
+    def search(self, request: SearchRequest) -> Any:
+        queries = np.ascontiguousarray(request.queries, np.float32)
+        with temporarily_set(self.index, "expansion_search", request.effort):
+            found = self.index.search(queries, request.k, threads=thread_count())
         if len(queries) == 1:
             return [found.keys]
         # Beyond its count, a line holds zeros that would pass for an id.
         return [keys[:count] for keys, count in zip(found.keys, found.counts, strict=True)]
 
+    def ids(self) -> np.ndarray:
+        return np.asarray(self.index.keys)
+
     def current_effort(self) -> int:
         return self.index.expansion_search
 
-    def instruction(self, effort: Any) -> str:
-        return f"set index.expansion_search = {effort}"
+    def instruction(self, request: SearchRequest) -> str:
+        return f"set index.expansion_search = {request.effort}"
 
 
 def read_index(path: Path, metric: str | None, width: int) -> Any:

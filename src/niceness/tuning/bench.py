@@ -12,9 +12,9 @@ import numpy as np
 from niceness.base.errors import InputError, first_line
 from niceness.base.wording import counted, percent, settings_text
 from niceness.certifying.grader import Outcomes
+from niceness.certifying.searcher import Searcher, SearchRequest
 from niceness.certifying.workload import Workload
 from niceness.data.id_lookup import UNKNOWN, IdLookup
-from niceness.stores.backend import Backend, Search
 from niceness.stores.plain import lines_of_ids
 
 # A few unknown ids are a search's own fault. Beyond this share, it holds other rows.
@@ -24,7 +24,7 @@ LEAST_PLAUSIBLE_RECALL = 0.05
 
 @dataclass(frozen=True)
 class Bench:
-    backend: Backend
+    backend: Searcher
     workload: Workload
     k: int
     lookup: IdLookup  # of all rows, allowed or not
@@ -42,7 +42,7 @@ class Setting:
     """The search at one effort, as a searcher. It remembers how its last run went."""
 
     bench: Bench
-    backend: Backend
+    backend: Searcher
     workload: Workload
     effort: Any
     seconds_per_query: float = math.nan
@@ -61,7 +61,9 @@ class Setting:
         # The search sees its queries in the order that the user gave them.
         order = np.argsort(self.workload.numbers, kind="stable")
         allowed = self.bench.allowed if self.backend.can_filter else None
-        self.asked = Search(queries[order], k, self.effort, allowed, self.workload.numbers[order])
+        self.asked = SearchRequest(
+            queries[order], k, self.effort, allowed, self.workload.numbers[order]
+        )
         start = time.perf_counter()
         lines = self._lines(self.asked)
         self.seconds_per_query = (time.perf_counter() - start) / len(queries)
@@ -71,7 +73,7 @@ class Setting:
 
     def notes(self, outcomes: Outcomes) -> Iterator[str]:
         yield from self.bench.notes
-        yield from self.backend.remarks(self.asked)
+        yield from self.backend.notes(self.asked)
         if self.unknown_share > MOST_UNKNOWN:
             yield (
                 f"{percent(self.unknown_share)} of the ids found name no row of vectors, and count "
@@ -88,13 +90,15 @@ class Setting:
 
     def terms(self) -> dict[str, Any]:
         """Of its certificate."""
-        metric = getattr(self.backend, "shown_metric", None) or self.workload.metric
+        metric = "hamming" if self.backend.metric == "hamming" else self.workload.metric
         terms = {"search": self.name, "filter": self.bench.filter, "metric": metric}
-        return terms | {"rescore": self.backend.rescore and max(self.backend.rescore, self.bench.k)}
+        rescore = self.backend.rescore(self.effort)
+        settings = self.settings | self.backend.environment()
+        return terms | {"rescore": rescore and max(rescore, self.bench.k), "settings": settings}
 
-    def _lines(self, asked: Search) -> list[Any]:
+    def _lines(self, asked: SearchRequest) -> list[Any]:
         try:
-            found = self.backend.find(asked)
+            found = self.backend.search(asked)
         except (InputError, MemoryError):
             raise
         except Exception as error:  # the user's own code, or another library's

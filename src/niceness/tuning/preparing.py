@@ -10,6 +10,7 @@ import numpy as np
 from niceness.base.arguments import one_of, whole_number
 from niceness.base.errors import InputError, warn
 from niceness.certifying.inputs import Asked, check_workload, kept_rows, row_ids
+from niceness.certifying.searcher import Searcher
 from niceness.data.column import check_column
 from niceness.data.id_lookup import IdLookup
 from niceness.data.names import column_names, in_column_order
@@ -17,8 +18,7 @@ from niceness.data.vectors import as_matrix, check_same_rows
 from niceness.engine.metrics import PRODUCT_METRICS, check_metric
 from niceness.engine.search import check_searchable
 from niceness.reducers.apply import codec_of
-from niceness.stores.backend import Backend
-from niceness.stores.catalog import backend_for
+from niceness.stores.catalog import searcher_for
 from niceness.stores.plain import Found
 from niceness.stores.plans import PlanSearch
 from niceness.stores.store import Store
@@ -38,7 +38,7 @@ def prepared(
         if asked.vectors is None:
             raise InputError("pass the vectors that the search holds, to find the true neighbours")
         yield _bench(
-            None if codec_of(search) else backend_for(search),
+            None if codec_of(search) else searcher_for(search),
             search,
             asked,
             k,
@@ -50,14 +50,16 @@ def prepared(
         return
     if asked.vectors is not None or asked.ids is not None:
         raise InputError("a store supplies its own vectors and ids; pass queries by name")
-    with search._snapshot(metric, where) as snapshot:
-        vectors, ids = snapshot.contents()
-        asked = replace(asked, vectors=vectors, ids=ids, queries=snapshot.as_queries(asked.queries))
+    with search.open(metric, where) as snapshot:
+        vectors, ids = snapshot.contents() or (None, None)
+        asked = replace(
+            asked, vectors=vectors, ids=ids, queries=snapshot.prepare_queries(asked.queries)
+        )
         yield _bench(snapshot, None, asked, k, snapshot.metric, allowed, where, seed)
 
 
 def _bench(
-    backend: Backend | None,
+    backend: Searcher | None,
     plan: Any,
     asked: Asked,
     k: Any,
@@ -68,7 +70,8 @@ def _bench(
 ) -> Bench:
     """`backend` is None for a plan, whose search is made from the database."""
     metric = metric or (backend or plan).metric or "euclidean"
-    width, columns = (backend.width, None) if backend else (plan.dimensions, plan.columns)
+    metric = "euclidean" if metric == "hamming" else metric
+    width, columns = (backend.dimensions, None) if backend else (plan.dimensions, plan.columns)
     k = whole_number((backend.k if backend else plan.certificate.k) if k is None else k, "k")
     vectors = check_searchable(
         in_column_order(asked.vectors, "vectors", columns), "vectors", metric, width
@@ -79,11 +82,15 @@ def _bench(
     kept = kept_rows(workload)
     ids = row_ids(asked, len(vectors))[kept]
     if asked.ids is None and backend:
-        ids = backend.ids_for(kept)
+        held = backend.ids()
+        if hasattr(backend, "ids_for"):
+            ids = backend.ids_for(kept)
+        elif held is not None and np.array_equal(np.sort(held), np.arange(len(kept))):
+            ids = np.arange(len(kept))
     if isinstance(backend, Found):
         _check_found(backend, asked, len(vectors) - len(kept))
     lookup, places, notes = IdLookup(ids), None, list(_on_size(backend, len(kept)))
-    if backend:
+    if backend and hasattr(backend, "lend"):
         backend.lend(workload.database, lookup)
     if allowed is not None:
         rows = _allowed_rows(allowed, lookup, kept, len(vectors))
@@ -105,10 +112,10 @@ def _check_found(found: Found, asked: Asked, n_marked: int) -> None:
     check_same_rows(len(found.lines), "the table of found ids", n_queries, "queries")
 
 
-def _on_size(backend: Backend | None, n_rows: int) -> Iterator[str]:
-    if backend and backend.n_rows not in (None, n_rows):
+def _on_size(backend: Searcher | None, n_rows: int) -> Iterator[str]:
+    if backend and (held := backend.ids()) is not None and len(held) != n_rows:
         yield (
-            f"{backend.name} holds {backend.n_rows:,} rows and vectors has {n_rows:,}, so some of "
+            f"{backend.name} holds {len(held):,} rows and vectors has {n_rows:,}, so some of "
             "its misses may be rows that only one of them has."
         )
 

@@ -100,5 +100,5 @@ def tune(
         certificate = certificate_of(
             final, best.outcomes, confidence_level, goal, notes, **setting.terms()
         )
-        instruction = setting.backend.instruction(setting.effort)
+        instruction = setting.backend.instruction(setting.asked)
         return Tuning(setting.effort, setting.settings, certificate, frontier, instruction)

@@ -15,8 +15,8 @@ from niceness.certifying.grader import grade
 from niceness.certifying.ladder import DESCENT, Rung, descend, rung_costs
 from niceness.certifying.measured import Measured, measured
 from niceness.certifying.pilot import least_by_doubling
+from niceness.certifying.searcher import Searcher
 from niceness.certifying.truth import Truth
-from niceness.stores.backend import Backend
 from niceness.tuning.bench import Bench, Setting
 
 # Of a second knob's values that can pass, this many are timed against each other.
@@ -60,7 +60,7 @@ class Tuner:
             best = rung if rung.passed else best
         return best
 
-    def _choice(self) -> tuple[Sequence[Backend], Efforts, float]:
+    def _choice(self) -> tuple[Sequence[Searcher], Efforts, float]:
         """The variants from the quickest that looks set to pass, and its least such cost.
 
         If none does, the dearest of both.
@@ -83,7 +83,7 @@ class Tuner:
         _, place, cost = min(passing, default=(0, -1, max(efforts)))
         return variants[place:], efforts, cost
 
-    def _forecast(self, backend: Backend, efforts: Efforts, cost: float) -> Measured:
+    def _forecast(self, backend: Searcher, efforts: Efforts, cost: float) -> Measured:
         setting = Setting(self.bench, backend, self.pilot.workload, efforts[cost])
         with announced_as(f"Trying {setting.name}"):
             outcomes = grade(setting, self.pilot)

@@ -1,0 +1,21 @@
+"""Setting another library's search parameter for the length of one search."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from niceness.base.arguments import whole_number
+
+
+@contextmanager
+def temporarily_set(holder: Any, attribute: str, value: Any) -> Iterator[None]:
+    """Set an attribute within the block, unless the value is None."""
+    if value is None:
+        yield
+        return
+    before = getattr(holder, attribute)
+    setattr(holder, attribute, whole_number(value, attribute))
+    try:
+        yield
+    finally:
+        setattr(holder, attribute, before)
