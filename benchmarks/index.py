@@ -54,7 +54,7 @@ def race(title, X, Q, metric, make_peers, folder):
         lambda: built.append(niceness.build_index(X, metric=metric, queries=Q[:BUILDING]))
     )
     index, took = built[0], time.perf_counter() - start
-    print(f"\n{title}: certified at effort {index.effort} of {index._coder.n_lists} lists")
+    print(f"\n{title}: certified at effort {index.effort} of {Ours(index).most} lists")
     show(f"  built in {took:.0f} s on all cores, with memory", f"{memory:.2f} GB", "at most 1.5 GB")
     for contender in (Ours(index), *make_peers()):
         faiss.omp_set_num_threads(cpu_count())

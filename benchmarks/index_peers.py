@@ -8,7 +8,8 @@ import rabitqlib
 
 class Ours:
     def __init__(self, index, name="ours"):
-        self.index, self.name, self.most = index, name, index._coder.n_lists
+        self.index, self.name = index, name
+        self.most = index._state.collection.coded.coder.n_lists
 
     def searcher(self, effort, threads):
         self.index.effort = effort

@@ -78,7 +78,7 @@ __all__ = [
 # Each is imported on first use, so that `niceness --help` need not wait for NumPy and Numba.
 _HOMES = {
     "Audit": "auditing.result",
-    "Candidate": "shrinking.frontier",
+    "Candidate": "certifying.candidate",
     "Certificate": "certifying.certificate",
     "Check": "checking.result",
     "CheckComparison": "checking.result",
@@ -89,7 +89,7 @@ _HOMES = {
     "Index": "indexing.index",
     "InputError": "base.errors",
     "LearningCurve": "checking.learning",
-    "Measured": "certifying.measured",
+    "Measured": "certifying.candidate",
     "Neighbors": "auditing.result_parts",
     "PairProfile": "auditing.profile_result",
     "Plan": "shrinking.plan",

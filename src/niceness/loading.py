@@ -32,8 +32,12 @@ DOCUMENTS: dict[str, tuple[int, Callable[[dict[str, Any]], Any]]] = {
 }
 
 
-def load(path: PathLike) -> Any:
-    """The result, plan, index or codes saved at `path`, by this release or an earlier one."""
+def load(path: PathLike, *, mmap: bool | None = None) -> Any:
+    """The result, plan, index or codes saved at `path`, by this release or an earlier one.
+
+    An index or codes are read into memory, unless the file is over 512 MiB or `mmap` is True. Never
+    overwrite a mapped file in place, as `cp` does; `save` and `mv` replace it safely.
+    """
     path = Path(path).expanduser()
     with opening(path):
         with path.open("rb") as file:
@@ -41,9 +45,9 @@ def load(path: PathLike) -> Any:
         if magic == b"PK":
             return read_plan(path)
         if magic == b"\x93N":
-            return read_codes(path)
+            return read_codes(path, mmap=mmap)
         if is_index(path):
-            return read_index(path)
+            return read_index(path, mmap)
         document = json.loads(path.read_bytes())
         if (kind := document.get("kind", "audit")) not in DOCUMENTS:
             remedy = "load the .npz that -o wrote" if kind == "plan" else "upgrade niceness"

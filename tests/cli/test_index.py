@@ -27,7 +27,7 @@ def test_answers_in_every_form(run, index):
     ids, scores = index.search(X[1000:])
     lines = run(*search)[1].splitlines()
     assert lines[0] == "query\trank\tid\tscore" and len(lines) == 6001
-    assert lines[1].split("\t")[:3] == ["'=n1000", "1", f"'{ids[0, 0]}"]
+    assert lines[1].split("\t")[:3] == ["=n1000", "1", ids[0, 0]]
     document = json.loads(run(*search, "--json", "-", "--rows", "found.parquet")[1])
     assert document["ids"] == ids.tolist() and document["scores"] == scores.tolist()
     assert pd.read_parquet("found.parquet")["id"].tolist() == ids.ravel().tolist()

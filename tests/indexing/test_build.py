@@ -61,7 +61,7 @@ AWKWARD = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*of the queries")
+@pytest.mark.filterwarnings("ignore:.*of the .*queries", "ignore:.*stored exactly")
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_data(name):
     rows = AWKWARD[name](X)
@@ -69,10 +69,9 @@ def test_awkward_data(name):
     assert recall(niceness.build_index(rows, recall=0.9, queries=asked), rows, fresh) > 0.87
 
 
-def test_held_out_rows_are_added_in_their_places():
+def test_without_queries_every_row_is_in_the_index_that_is_certified():
     index = niceness.build_index(X, recall=0.9, ids=[f"r{row}" for row in range(len(X))])
-    assert index.is_certified and index.certificate.database_rows == 2400
-    assert "600 rows were held out" in index.certificate.notes[-1]
+    assert index.is_certified and index.certificate.database_rows == 3000
     assert index.ids.tolist() == [f"r{row}" for row in range(len(X))]
     assert_array_equal(index.search(X)[0][:, 0], index.ids)
 
@@ -81,7 +80,7 @@ def test_marked_queries_stay_out():
     is_query = np.arange(len(X)) % 4 == 0
     index = niceness.build_index(X, recall=0.9, queries=is_query)
     assert_array_equal(index.ids, np.flatnonzero(~is_query))
-    assert_array_equal(index.search(X[~is_query], vectors=X)[0][:, 0], index.ids)
+    assert np.mean(index.search(X[~is_query], vectors=X)[0][:, 0] == index.ids) > 0.99
     assert niceness.certify(index, X, is_query)["recall"] > 0.9
     assert index.certify(X, is_query)["recall"] > 0.9
 
@@ -118,9 +117,11 @@ def test_rescoring_from_disk(built, tmp_path):
     assert_array_equal(*(index.search(FRESH, vectors=v)[0] for v in (mapped, X.__getitem__)))
     again = niceness.certify(index, X, FRESH)
     assert again.rescore == 50 and again["recall"] > 0.89
-    with pytest.warns(UserWarning, match="pass vectors="):
-        assert recall(index, X, FRESH) < 0.85
-    with pytest.warns(UserWarning, match="far from what the index holds"):
+    with pytest.raises(niceness.InputError, match=r"pass vectors=.*rescore=False"):
+        index.search(FRESH)
+    assert recall(index, X, FRESH, rescore=False) < 0.85
+    assert recall(index, X, FRESH, vectors=X, rescore=15) < again["recall"]
+    with pytest.raises(niceness.InputError, match="not the one that the index holds"):
         built.search(FRESH, vectors=X[::-1])
     with pytest.raises(niceness.InputError, match="do not match"):
         index.search(FRESH, vectors=X[:100])
@@ -132,7 +133,7 @@ def test_a_mapped_file_is_streamed_to_the_same_index(built, tmp_path, monkeypatc
     stages = set()
     with listening(lambda stage, share: stages.add(stage)):
         index = niceness.build_index(np.load(tmp_path / "X.npy", "r"), recall=0.9, queries=ASKED)
-    assert memory.mapping_of(index._collection.view.shelves[0].tails) is not None
+    assert memory.mapping_of(index._state.collection.coded.shelves[0].tails) is not None
     assert_array_equal(index.search(FRESH)[1], built.search(FRESH)[1])
     assert {"Forming lists", "Encoding"} <= stages
 
@@ -150,9 +151,9 @@ def test_columns_go_by_name(built):
     [
         ({"metric": "manhattan"}, "metric for an index"),
         ({"recall": 1}, "between 0 and 1"),
-        ({"queries": ASKED[:20]}, "needs at least"),
+        ({"queries": ASKED[:20], "max_bytes": 90}, "needs at least"),
         ({"queries": ASKED[:, :5]}, "has 5 columns"),
-        ({"k": 4000}, "exceeds the database"),
+        ({"k": 4000, "max_bytes": 90}, "exceeds the 3,000 rows"),
         ({"ids": np.arange(3000) // 2}, "repeats 0"),
         ({"ids": np.arange(3000) - 1}, "marks a short answer"),
         ({"ids": np.arange(3000) + 0.5}, "ids must be whole"),

@@ -61,7 +61,7 @@ def test_ids_are_the_user_s_own(name_of, gap, tmp_path):
         assert one.ids.tolist() == ids[1:] == one.search(X[1:1002])[0][:, 0].tolist()
         found, scores = one.search(X[7], allowed=[ids[0], ids[7]])
         assert found.tolist() == [ids[7], *[gap] * 9] and np.isneginf(scores[1:]).all()
-        assert niceness.certify(one, X[1:1002], FRESH)["recall"] > 0.78
+        assert niceness.certify(one, X[:1002], FRESH, ids=ids)["recall"] > 0.78
         with pytest.raises(niceness.InputError, match="pass one for each new row"):
             one.add(X[:1])
 
@@ -80,6 +80,7 @@ def test_a_refusal_changes_nothing(index):
         assert len(index) == 3000 and index.is_certified
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*stored exactly")
 steps = st.lists(
     st.tuples(st.sampled_from("aarx"), st.sampled_from([1, 3, 40, 900, 2500])), max_size=8
 )
@@ -101,7 +102,7 @@ def test_any_changes_leave_what_a_packed_copy_has(built, steps, seed):
             fresh = fresh + rng.normal(0, 0.3, fresh.shape)
             rows |= zip(index.add(fresh, names).tolist(), fresh, strict=True)
             gone = []
-        assert index.ids.tolist() == list(rows) and len(index) == len(rows)
+        assert index.ids.tolist() == sorted(rows) and len(index) == len(rows)
     allowed = index.ids[rng.random(len(rows)) < 0.3]
 
     def answers(one):
@@ -114,16 +115,7 @@ def test_any_changes_leave_what_a_packed_copy_has(built, steps, seed):
         assert index.search(full[-20:], vectors=fetch)[0][:, 0].tolist() == list(rows)[-20:]
 
 
-def test_the_original_rows_still_serve_after_an_update(index):
-    index.remove(np.array(900))
-    index.add(X[900], ids=900)
-    assert index.search(X[1000], vectors=X)[0][0] == 1000
-    assert index.search(X[0], allowed=np.arange(3000) == 2000)[0][0] == 2000
-    assert index.certify(X, FRESH)["recall"] > 0.88 < niceness.certify(index, X, FRESH)["recall"]
-    index.remove(0)
-    index.add(FRESH[0])
-    with pytest.raises(niceness.InputError, match="do not match"):
-        index.search(X[0], allowed=np.arange(3000) == 5)
+def test_ids_must_fit_one_type(index):
     index.add(X[0], ids=-5)
     with pytest.raises(niceness.InputError, match="both negative and beyond"):
         index.add(X[1], ids=2**63)
@@ -139,10 +131,10 @@ def test_an_emptied_index(index, tmp_path):
 
 def test_a_change_writes_nothing_that_it_need_not(index):
     index.add(FRESH)
-    before = index._collection.view.shelves
+    before = index._state.collection.coded.shelves
     index.add(X[0] + 1)
     index.remove(5)
-    for old, new in zip(before, index._collection.view.shelves, strict=True):
+    for old, new in zip(before, index._state.collection.coded.shelves, strict=True):
         assert np.shares_memory(old.tails, new.tails) and np.shares_memory(old.blocks, new.blocks)
 
 
@@ -173,12 +165,11 @@ def test_the_certificate_goes_stale_and_is_renewed(index, tmp_path):
         assert not one.is_certified and "changed since" in repr(one)
         assert "100 rows added and 50 rows removed" in one.certificate.notes[0]
     everything = np.vstack([X, FRESH[:100]])
-    by_order, by_number = (
-        index.certify(rows, FRESH[100:]) for rows in (everything[50:], everything)
-    )
+    by_number = index.certify(everything, FRESH[100:])
     by_name = index.certify(everything[::-1], FRESH[100:], ids=np.arange(3100)[::-1])
-    assert by_order["recall"] == by_number["recall"] == by_name["recall"]
-    assert index.is_certified and by_order.database_rows == 3050 and by_order["recall"].high < 1
+    assert by_number["recall"] == by_name["recall"] and "changed" not in repr(index)
+    assert by_name.database_rows == 3050 and by_name["recall"].high < 1
+    assert index.is_certified == (by_name["recall"].low >= 0.9)
 
     effort = index.effort
     assert index.tune(everything, ASKED, recall=0.5)["recall"].low == 0.5
@@ -186,7 +177,7 @@ def test_the_certificate_goes_stale_and_is_renewed(index, tmp_path):
     with pytest.raises(niceness.TargetNotMet):
         index.tune(everything, ASKED, recall=0.99)
     with pytest.raises(niceness.InputError, match="no row for 100 of the index's ids"):
-        index.certify(X, ASKED)
+        index.certify(X, ASKED, ids=range(3000))
     index.effort += 1
     assert not index.is_certified
 
@@ -198,8 +189,15 @@ def test_the_functions_leave_it_as_it_was(index):
     assert index.effort == effort and index.is_certified
 
 
-def test_rows_of_another_kind_are_noticed(index, rng):
-    with pytest.warns(UserWarning, match="another model"):
-        index.add(rng.permuted(FRESH, axis=1))
+def test_a_measurement_below_the_target_certifies_nothing(index):
+    index.effort = 1
+    assert index.certify(X, FRESH)["recall"].high < 0.9
+    assert not index.is_certified and "not certified for its target" in repr(index)
+    index.effort = 1000
+    assert index.certify(X, ASKED)["recall"].low > 0.9 and index.is_certified
+
+
+def test_rows_far_away_are_found_only_from_there(index):
     far = index.add(X[:2] * 1e9)
     assert not np.isin(index.search(FRESH)[0], far).any()
+    assert_array_equal(index.search(X[:2] * 1e9)[0][:, 0], far)

@@ -10,14 +10,14 @@ from niceness.indexing import file
 from tests.indexing.conftest import FRESH
 
 
-def test_it_is_mapped_and_can_replace_its_own_file(built, tmp_path):
+def test_a_mapped_index_can_replace_its_own_file(built, tmp_path):
     built.save(path := tmp_path / "index.nice")
-    loaded = niceness.load(path)
-    assert mapping_of(loaded._collection.view.shelves[0].blocks).filename == path
+    loaded = niceness.load(path, mmap=True)
+    assert mapping_of(loaded._state.collection.coded.shelves[0].blocks).filename == path
     assert loaded.certificate == built.certificate and repr(loaded) == repr(built)
     for copy in (loaded, pickle.loads(pickle.dumps(built))):
         assert_array_equal(copy.search(FRESH), built.search(FRESH))
-    other = niceness.load(path)
+    other = niceness.load(path, mmap=True)
     loaded.add(FRESH)
     loaded.save(path)
     assert len(niceness.load(path)) == 3400
@@ -36,9 +36,9 @@ def test_a_truncated_or_altered_file_is_refused(built, tmp_path):
 
 def test_a_newer_format_is_refused_by_name(built, tmp_path, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(file, "FORMAT", 2)
+        patched.setattr(file, "FORMAT", 3)
         built.save(tmp_path / "index")
-    with pytest.raises(niceness.InputError, match="has format 2"):
+    with pytest.raises(niceness.InputError, match="has format 3"):
         niceness.load(tmp_path / "index")
 
 

@@ -173,7 +173,7 @@ def test_index_and_search(run):
     out = done(
         run,
         "search i.nice q.npz:X --k 5 --only truth=3 --labels truth --allowed d.npz:name "
-        "--rows r.csv --json - --jobs 1",
+        "--rows r.csv --json - --no-rescore --jobs 1",
     )
     assert has(json.loads(out), "metric queries ids scores")
     assert pd.read_csv("r.csv").columns.tolist() == ["query", "rank", "id", "score"]

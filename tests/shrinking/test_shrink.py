@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 
 import niceness
-from niceness.shrinking import run as shrinking
+from niceness.shrinking import choosing
 from tests import reference
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -34,7 +34,7 @@ def test_the_default_search_tries_every_family(plan):
     assert "best native" not in str(plan)
     assert all(
         text in " ".join(str(plan).split())
-        for text in ("at least 0.9.", "best faiss", "not certified", "1,200 rows", "Next:")
+        for text in ("at least 0.9,", "best faiss", "not certified", "1,200 rows", "Next:")
     )
 
 
@@ -59,8 +59,19 @@ def test_certify_measures_what_search_returns(rescore):
 def test_rescoring_needs_fewer_bytes_and_the_vectors(plan):
     rescored = niceness.shrink(X, recall=0.9, queries=Q, rescore=40, codecs="native")
     assert rescored.bytes_per_vector < plan.bytes_per_vector / 2
-    with pytest.warns(UserWarning, match="pass vectors="):
-        rescored.search(rescored.encode(X), Q)
+    codes = rescored.encode(X)
+    with pytest.raises(niceness.InputError, match=r"pass vectors=.*rescore=False"):
+        rescored.search(codes, Q)
+    rough, exact = rescored.search(codes, Q, rescore=False), rescored.search(codes, Q, vectors=X)
+    recalls = [reference.search_recall(X, Q, "euclidean", found).mean() for found in (rough, exact)]
+    again = niceness.certify(rescored, X, Q)
+    assert recalls[0] < 0.8 and (again.rescore, again["recall"].value) == (
+        40,
+        pytest.approx(recalls[1]),
+    )
+    found = rescored.search(codes, Q, 50, vectors=X)
+    recall = reference.search_recall(X, Q, "euclidean", found).mean()
+    assert 0.9 < recall == pytest.approx(niceness.certify(rescored, X, Q, k=50)["recall"].value)
 
 
 def test_marked_rows_leave_the_database_and_the_fit():
@@ -69,11 +80,11 @@ def test_marked_rows_leave_the_database_and_the_fit():
     apart = niceness.shrink(X, queries=Q, **arguments)
     assert_array_equal(marked.encode(Q), apart.encode(Q))
     assert marked.certificate["recall"] == apart.certificate["recall"]
-    assert niceness.shrink(X, **arguments).certificate.database_rows == 960
+    assert niceness.shrink(X, **arguments).certificate.database_rows == 1200
 
 
 def test_a_large_database_is_piloted_in_part_and_certified_whole(monkeypatch, rng):
-    monkeypatch.setattr(shrinking, "PILOT_ROWS", 100)
+    monkeypatch.setattr(choosing, "PILOT_ROWS", 100)
     rows, queries = np.split(rng.normal(size=(5200, 8)), [5000])
     plan = niceness.shrink(rows, recall=0.8, k=2, queries=queries, codecs="native")
     assert plan.frontier[0].database_rows < 500
@@ -81,8 +92,8 @@ def test_a_large_database_is_piloted_in_part_and_certified_whole(monkeypatch, rn
 
 
 def test_faiss_gets_a_glance_at_the_size_to_beat_in_a_large_database(monkeypatch, rng):
-    monkeypatch.setattr(shrinking, "PILOT_ROWS", 100)
-    monkeypatch.setattr(shrinking, "GLANCE_QUERIES", 20)
+    monkeypatch.setattr(choosing, "PILOT_ROWS", 100)
+    monkeypatch.setattr(choosing, "GLANCE_QUERIES", 20)
     rows, queries = np.split(rng.normal(size=(3200, 16)), [3000])
     asked = {"recall": 0.8, "k": 2, "queries": queries}
     plan = niceness.shrink(rows, codecs=["native", "faiss:PCAR2,SQ4", "faiss:SQ8"], **asked)
@@ -105,8 +116,8 @@ def test_queries_from_the_database_are_called_out():
 @pytest.mark.parametrize("codecs", ["portable", "all"])
 @pytest.mark.parametrize("draw", range(6))
 def test_the_number_of_queries_asked_for_is_enough(codecs, draw):
-    with pytest.raises(niceness.InputError, match="at least 73 queries"):
-        niceness.shrink(X, recall=0.95, queries=Q[:72])
+    with pytest.warns(UserWarning, match="at least 73 queries"):
+        assert niceness.shrink(X, recall=0.95, queries=Q[:72]).spec == "exact:float32"
     plan = niceness.shrink(X, recall=0.95, queries=Q[73 * draw :][:73], codecs=codecs)
     assert plan.bytes_per_vector < 256
 
@@ -116,16 +127,16 @@ def test_the_number_of_queries_asked_for_is_enough(codecs, draw):
     [
         ({"recall": None}, "no target"),
         ({"recall": 95}, "between 0 and 1"),
-        ({"recall": 0.999}, "half can be held out"),
+        ({"recall": 0.999, "max_bytes": 255}, "can stand in for them"),
         ({"accuracy_loss": 0.1}, "needs labels"),
-        ({"accuracy_loss": 0.001, "labels": y}, "labelled queries"),
+        ({"accuracy_loss": 0.001, "labels": y, "codecs": "faiss"}, "labelled queries"),
         ({"labels": y, "queries": Q}, "query_labels"),
         ({"labels": y, "queries": Q, "query_labels": query_labels.astype(str)}, "spell them alike"),
         ({"queries": Q[:, :9]}, "9 columns"),
         ({"queries": np.ones(1200, bool)}, "every row"),
         ({"queries": [True, False]}, "2 rows"),
         ({"rescore": 5}, "at least 10"),
-        ({"k": 1000}, "960 rows"),
+        ({"k": 1200, "store": "pgvector"}, "1,199 rows"),
         ({"metric": "cityblock"}, "euclidean, cosine, dot"),
         ({"codecs": "zip"}, "native, faiss, portable"),
     ],
@@ -133,6 +144,19 @@ def test_the_number_of_queries_asked_for_is_enough(codecs, draw):
 def test_refusals(arguments, message):
     with pytest.raises(niceness.InputError, match=message):
         niceness.shrink(X, **{"recall": 0.9} | arguments)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
+def test_exact_storage_loses_no_digit(metric, rng, tmp_path):
+    rows, asked = np.split(1e6 + rng.normal(size=(90, 5)), [60])
+    plan = niceness.shrink(rows, accuracy_loss=0.01, labels=np.arange(60) % 2, metric=metric)
+    assert plan.spec == "exact:float64" and plan.certificate["accuracy_loss"].high == 0
+    plan.to_html(tmp_path / "page.html")
+    plan.encode_file(rows, tmp_path / "codes.npy")
+    codes = plan.load_codes(tmp_path / "codes.npy")
+    (tmp_path / "codes.npy").write_bytes(b"")
+    assert_array_equal(codes.view(float), rows)
+    assert plan.certify(rows, asked)["recall"].value == 1
 
 
 def test_plans_and_codes_round_trip(plan, tmp_path):
@@ -218,7 +242,7 @@ def test_rescoring_may_fetch_its_rows():
     codes = plan.encode(X)
     found = plan.search(codes, Q[:2], vectors=lambda rows: asked.update(rows) or X[rows])
     assert_array_equal(found, plan.search(codes, Q[:2], vectors=X))
-    assert asked == set(plan.search(codes, Q[:2], 40).ravel())
+    assert asked == set(plan.search(codes, Q[:2], 40, rescore=False).ravel())
     with pytest.raises(niceness.InputError, match="same order"):
         plan.search(codes, Q[:2], vectors=lambda rows: X[rows[::-1]])
 

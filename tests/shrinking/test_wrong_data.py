@@ -57,11 +57,11 @@ def test_fresh_queries_are_not_even_on_a_line(rng, width):
         assert not plan.certify(*np.split(rng.normal(size=(900, width)), [700])).notes
 
 
-def test_the_datas_own_twins_are_no_cause_for_doubt(rng):
+def test_data_that_has_duplicates_is_not_refused(rng):
     rows = rng.permutation(np.vstack([X, X[:150]]))
-    assert not niceness.shrink(
-        rows[:1000], recall=0.5, queries=rows[1000:], codecs="float16"
-    ).certificate.notes
+    count = (rows[1000:, None] == rows[:1000]).all(axis=2).any(axis=1).sum()
+    with pytest.warns(UserWarning, match=f"{count} of the 350 queries are also rows"):
+        niceness.shrink(rows[:1000], recall=0.5, queries=rows[1000:], codecs="float16")
 
 
 def test_a_coarse_code_still_tells_other_rows(rng):

@@ -88,6 +88,7 @@ def test_a_plan_is_certified_filtered_and_tuned_by_its_rescoring():
     assert (
         niceness.certify(plan, X, Q, allowed=mask)["recall"] == plan.certify(X[mask], Q)["recall"]
     )
-    depth = niceness.tune(plan, X, Q, recall=0.9).effort
-    found = plan.search(plan.encode(X), Q, depth, vectors=X)[:, :5]
+    tuning = niceness.tune(plan, X, Q, recall=0.9)
+    names = {"plan": plan, "codes": plan.encode(X), "queries": Q, "vectors": X}
+    found = eval(tuning._instruction.removeprefix("call "), names)
     assert 0.9 < reference.search_recall(X, Q, "cosine", found).mean() < 0.96

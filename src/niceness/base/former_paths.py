@@ -12,6 +12,7 @@ FORMER_PATHS = {
     "api.profile": ("auditing.profile",),
     "api.scoring": ("auditing.scoring",),
     "api.shrink": ("shrinking.run",),
+    "certifying.measured": ("certifying.candidate",),
     "data.errors": ("base.errors",),
     "reducers.codecs": (),
     "reducers.codecs.faiss_index": ("codecs.faiss_index",),
@@ -19,12 +20,13 @@ FORMER_PATHS = {
     "reducers.codecs.portable": ("codecs.portable",),
     "results": (),
     "results.audit": ("auditing.result", "auditing.result_parts"),
-    "results.certificate": ("certifying.certificate", "certifying.goal", "shrinking.frontier"),
+    "results.certificate": ("certifying.certificate", "certifying.goal", "certifying.candidate"),
     "results.learning": ("checking.learning",),
     "results.loading": ("loading",),
     "results.plan": ("shrinking.plan",),
     "results.profile": ("auditing.profile_result",),
     "results.values": ("base.values",),
+    "shrinking.frontier": ("certifying.candidate",),
 }
 
 

@@ -1,6 +1,7 @@
 """Judging any search, whatever stands behind it.
 
-A *searcher* turns queries into rows. The *grader* holds its answer against the exact one, and each
-*target* makes one bounded number per query of that. A *goal* tests their means. A *ladder* is a
-sequence of searchers that a *pilot* fixed, tested from dear to cheap until the first failure.
+A `Searcher` turns queries into ids. The grader compares its answers with the exact ones, and each
+target makes one bounded number per query of that. A `Goal` tests their means. To find the cheapest
+setting that meets a goal, a few pilot queries fix a sequence of settings, and the other queries
+test it from the costliest down to the first failure.
 """

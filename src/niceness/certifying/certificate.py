@@ -12,13 +12,14 @@ from niceness.base.arguments import number_between
 from niceness.base.display import Reported
 from niceness.base.errors import InputError, warn
 from niceness.base.output import PathLike, write_text
-from niceness.base.values import Estimate, Frozen
-from niceness.certifying.doubts import doubts_about
+from niceness.base.values import Estimate, Frozen, exactly
+from niceness.certifying.copies import notes_on_repeats
 from niceness.certifying.goal import Goal
-from niceness.certifying.grader import Outcomes
+from niceness.certifying.grader import Trial
 from niceness.certifying.saved import certificate_arguments, certificate_json
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.truth import Truth
+from niceness.certifying.workload import ANY_QUERY
 from niceness.stats.fractions import binomial_interval
 
 WORST_SHARE, POOR_RECALL, LISTED_QUERIES = 0.05, 0.5, 10
@@ -37,7 +38,8 @@ class Certificate(Frozen, Reported, Mapping[str, Estimate]):
     `poor_share` estimates the share of queries with a recall below one half. `worst_queries` maps
     the numbers of the ten worst to their recall, and `worst_recall` is the mean of the worst 5%;
     both are measurements. `search` names what was certified, and `filter` the rows it was held to.
-    `settings` records every parameter of the search that decides its recall.
+    `settings` records every parameter of the search that decides its recall. An exact search
+    `covers` any query, and has an `n_queries` of 0.
     """
 
     _scores: dict[str, Estimate]
@@ -114,14 +116,16 @@ class Certificate(Frozen, Reported, Mapping[str, Estimate]):
 
 def certificate_of(
     truth: Truth,
-    outcomes: Outcomes,
+    trial: Trial,
     confidence_level: float,
     goal: Goal | None = None,
     notes: Iterable[str] = (),
-    **terms: Any,
+    filter: str | None = None,
 ) -> Certificate:
     """With the `goal` that a ladder passed, or else with both ends. Its notes are warned of."""
+    outcomes, searcher, effort = trial.outcomes, trial.setting.searcher, trial.setting.effort
     asked, recalls, delta = truth.workload, outcomes["recall"], 1 - confidence_level
+    rescore = searcher.rescore(effort)
     scores = {
         name: TARGETS[name].estimate(values, goal.limits.get(name))
         if goal
@@ -139,10 +143,14 @@ def certificate_of(
         len(recalls),
         asked.database.shape[0],
         truth.k,
-        terms.pop("rescore", None),
+        rescore and max(rescore, truth.k),
         asked.covers,
         float(np.sort(recalls)[: math.ceil(WORST_SHARE * len(recalls))].mean()),
-        (*notes, *asked.notes, *doubts_about(truth)),
+        (*notes, *trial.notes(), *asked.notes, *notes_on_repeats(asked.queries)),
+        search=trial.setting.name,
+        metric="hamming" if searcher.metric == "hamming" else asked.metric,
+        filter=filter,
+        settings=searcher.settings(effort) | searcher.environment(),
         poor_share=Estimate(n_poor / len(recalls), *map(float, poor_ends)),
         worst_queries={
             number: value for number, value in islice(worst.items(), LISTED_QUERIES) if value < 1
@@ -152,12 +160,25 @@ def certificate_of(
         _recall_counts=tuple(
             np.bincount(np.rint(recalls * truth.k).astype(int), None, truth.k + 1).tolist()
         ),
-        metric=terms.pop("metric", asked.metric),
-        **terms,
     )
     for note in certificate.notes:
         warn(note)
     return certificate
+
+
+def exact_certificate(
+    search: str, metric: str, n_rows: int, goal: Goal, notes: Iterable[str] = ()
+) -> Certificate:
+    """Return that of a search of all the full vectors, which needs no queries."""
+    scores = {name: exactly(TARGETS[name].exact) for name in ("recall", *goal.limits)}
+    level = round(1 - goal.delta, 12)
+    terms = (level, 0, n_rows, goal.k, None, ANY_QUERY, 1.0, tuple(notes))
+    return Certificate(scores, *terms, search, metric, None, exactly(0), {}, {})
+
+
+def exact_note(failure: InputError) -> str:
+    """Return the note on why vectors are stored exactly, from the failure of any smaller code."""
+    return f"The vectors are stored exactly, because {failure}."
 
 
 def contexts_of(truth: Truth) -> tuple[str, ...]:

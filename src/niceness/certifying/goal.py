@@ -10,7 +10,6 @@ import numpy as np
 
 from niceness.base.arguments import number_between, whole_number
 from niceness.base.errors import InputError
-from niceness.base.wording import number
 from niceness.certifying.grader import Outcomes
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.workload import Workload
@@ -82,11 +81,3 @@ class TargetNotMet(InputError):
 
     def __str__(self) -> str:
         return self.args[0]
-
-
-def wanted_and_found(goal: Goal, scores: dict[str, float]) -> tuple[str, str]:
-    """The limits and their scores, in words for a `TargetNotMet`."""
-    return (
-        " and ".join(f"{name} {limit:g}" for name, limit in goal.limits.items()),
-        " and ".join(f"{name} {number(scores[name])}" for name in goal.limits),
-    )

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from niceness.base.errors import InputError
+from niceness.certifying.copies import duplicate_groups, with_copies_left_out
 from niceness.certifying.judgements import check_judgements
-from niceness.certifying.workload import Workload
+from niceness.certifying.workload import OWN_ROWS, TooLittleData, Workload
 from niceness.data.annotated import obs_column
 from niceness.data.blocks import Selection
 from niceness.data.column import check_column, filled_column
-from niceness.data.id_lookup import IdLookup
+from niceness.data.ids import distinct_ids, id_column
 from niceness.data.labels import NO_LABEL, Labels, check_labels
 from niceness.data.names import aligned, in_column_order
 from niceness.engine.search import check_searchable
@@ -45,88 +46,81 @@ def check_workload(
     k: int,
     seed: int,
     columns: Sequence[str] | None,
-    hold_out: Callable[[np.ndarray], np.ndarray] | None = None,
+    kept: np.ndarray,
+    n_to_draw: Callable[[int], int] = lambda n_usable: min(n_usable, OWN_QUERIES),
 ) -> Workload:
-    """`vectors` are the checked ones.
+    """Return the workload whose database is the `kept` rows of the checked `vectors`.
 
-    For want of queries, `hold_out` picks rows to take from the database. Without it, some rows
-    are asked and stay.
+    For want of queries, `n_to_draw` says how many of the usable rows stand in for them.
     """
-    labels = _labels(asked, len(vectors))
+    labels, marked = _labels(asked, len(vectors)), query_mask(asked, len(vectors))
+    database = vectors if len(kept) == len(vectors) else Selection(vectors, kept)
+    query_codes = None
     if asked.queries is None:
-        found = _own_rows(asked, vectors, labels, metric, seed, hold_out)
-    elif (marked := _as_mask(asked, len(vectors))) is not None:
-        found = _split(asked, vectors, marked, labels, metric, "the marked rows")
+        if asked.qrels is not None or asked.query_labels is not None:
+            raise InputError("qrels and query_labels describe queries; pass those too")
+        groups, is_usable = duplicate_groups(vectors, kept)
+        if labels:
+            is_usable &= labels.codes[kept] != NO_LABEL
+        if not len(usable := np.flatnonzero(is_usable)):
+            raise TooLittleData("no row can stand in for a query", "pass queries (--queries)")
+        rng = np.random.default_rng([seed, 1])
+        own = np.sort(rng.choice(usable, n_to_draw(len(usable)), replace=False))
+        found = Workload(database, vectors[kept[own]], metric, OWN_ROWS, numbers=kept[own])
+        found = replace(found, groups=groups, own_groups=groups[own])
+        query_codes = labels.codes[kept[own]] if labels else None
     else:
-        ordered = in_column_order(asked.queries, "queries", columns)
-        queries = check_searchable(ordered, "queries", metric, vectors.shape[1])
-        both = (labels.codes, _query_codes(asked, labels, len(queries))) if labels else (None, None)
-        found = Workload(vectors, queries, metric, "the given queries", *both)
-    if found.numbers is None:
-        found = replace(found, numbers=np.arange(len(found.queries)))
-    found = found if asked.qrels is None else _with_judged_queries(found, asked, len(vectors), k)
-    found = _with_labelled_queries(found, labels) if labels else found
+        if marked is None:
+            ordered = in_column_order(asked.queries, "queries", columns)
+            queries = check_searchable(ordered, "queries", metric, vectors.shape[1])
+            query_codes = _query_codes(asked, labels, len(queries)) if labels else None
+        elif asked.query_labels is not None:
+            raise InputError("queries that are rows of vectors have labels; leave query_labels out")
+        else:
+            queries, query_codes = vectors[marked], labels.codes[marked] if labels else None
+        covers = "the given queries" if marked is None else "the marked rows"
+        found = Workload(database, queries, metric, covers, numbers=np.arange(len(queries)))
+        found = with_copies_left_out(found, vectors, kept)
+    if labels:
+        found = replace(found, labels=labels.codes[kept], query_labels=query_codes)
+    if asked.qrels is not None:
+        found = _with_judged_queries(found, asked, row_ids(asked, len(vectors))[kept], marked, k)
+    if labels:
+        found = _with_labelled_queries(found, labels)
     # The bounds need a random order, and files are often sorted.
     return found.asking(np.random.default_rng(seed).permutation(len(found.queries)))
 
 
 def row_ids(asked: Asked, n_rows: int) -> np.ndarray:
-    """Of all the rows of `vectors`."""
+    """Return the ids of all the rows of `vectors`."""
     if asked.ids is None:
         return np.arange(n_rows)
     given = aligned(
         obs_column(asked.vectors, asked.ids), "ids", asked.vectors, "vectors", asked.align
     )
-    return check_column(given, n_rows, "ids", "vectors")
+    return id_column(given, n_rows, "ids", "vectors")
 
 
-def kept_rows(workload: Workload) -> np.ndarray:
-    """The rows of `vectors` that make up the database."""
-    return getattr(workload.database, "kept", np.arange(workload.database.shape[0]))
+def unmarked_rows(asked: Asked, n_rows: int) -> np.ndarray:
+    """Return the rows of `vectors` that no mask marks as queries."""
+    marked = query_mask(asked, n_rows)
+    return np.arange(n_rows) if marked is None else np.flatnonzero(~marked)
 
 
-def _own_rows(
-    asked: Asked,
-    vectors: np.ndarray,
-    labels: Labels | None,
-    metric: str,
-    seed: int,
-    hold_out: Callable[[np.ndarray], np.ndarray] | None,
+def _with_judged_queries(
+    found: Workload, asked: Asked, ids: np.ndarray, marked: np.ndarray | None, k: int
 ) -> Workload:
-    if asked.qrels is not None or asked.query_labels is not None:
-        raise InputError("qrels and query_labels describe queries; pass those too")
-    eligible, covers = labels.rows if labels else np.arange(len(vectors)), "the database's own rows"
-    if hold_out:
-        mask = np.zeros(len(vectors), bool)
-        mask[hold_out(eligible)] = True
-        return replace(
-            _split(asked, vectors, mask, labels, metric, covers), numbers=np.flatnonzero(mask)
-        )
-    # With replacement, so that the draws are independent however few the rows.
-    rows = np.sort(np.random.default_rng([seed, 1]).choice(eligible, OWN_QUERIES))
-    both = (labels.codes, labels.codes[rows]) if labels else (None, None)
-    return replace(
-        Workload(vectors, vectors[rows], metric, covers, *both), numbers=rows, own_rows=rows
-    )
-
-
-def _with_judged_queries(found: Workload, asked: Asked, n_rows: int, k: int) -> Workload:
-    qrels, names, ids, kept = asked.qrels, asked.query_ids, row_ids(asked, n_rows), kept_rows(found)
-    if found.is_held_out:
-        marked = np.setdiff1d(np.arange(n_rows), kept)
-        if not isinstance(qrels, Mapping | str | os.PathLike) and len(qrels) == n_rows:
-            qrels = filled_column(qrels, n_rows, "qrels", "vectors")[marked]
-    count = len(found.queries)
-    names = (
-        np.arange(count) if names is None else check_column(names, count, "query_ids", "queries")
-    )
-    qrels = aligned(qrels, "qrels", asked.queries, "queries", asked.align and not found.is_held_out)
-    judgements = check_judgements(qrels, names, IdLookup(ids[kept]), k)
-    is_judged = judgements.ideal > 0
-    notes = [f"{(~is_judged).sum():,} of the queries have no relevant id, and were left out."]
-    return replace(found, judgements=judgements, notes=tuple(notes * (not is_judged.all()))).asking(
-        is_judged
-    )
+    qrels, names, count = asked.qrels, asked.query_ids, len(found.queries)
+    is_column = not isinstance(qrels, Mapping | str | os.PathLike)
+    if marked is not None and is_column and len(qrels) == len(marked):
+        qrels = filled_column(qrels, len(marked), "qrels", "vectors")[marked]
+    names = np.arange(count) if names is None else id_column(names, count, "query_ids", "queries")
+    qrels = aligned(qrels, "qrels", asked.queries, "queries", asked.align and marked is None)
+    judgements = check_judgements(qrels, names, distinct_ids(ids), k)
+    is_judged, notes = judgements.ideal > 0, found.notes
+    if not is_judged.all():
+        notes += (f"{(~is_judged).sum():,} of the queries have no relevant id, and were left out.",)
+    return replace(found, judgements=judgements, notes=notes).asking(is_judged)
 
 
 def _labels(asked: Asked, n_rows: int) -> Labels | None:
@@ -139,23 +133,8 @@ def _labels(asked: Asked, n_rows: int) -> Labels | None:
     return check_labels(given, n_rows, "labels", "vectors", asked.unlabelled)
 
 
-def _split(
-    asked: Asked,
-    vectors: np.ndarray,
-    mask: np.ndarray,
-    labels: Labels | None,
-    metric: str,
-    covers: str,
-) -> Workload:
-    if asked.query_labels is not None:
-        raise InputError("queries that are rows of vectors have labels; leave query_labels out")
-    asking, kept = np.flatnonzero(mask), np.flatnonzero(~mask)
-    both = (labels.codes[kept], labels.codes[asking]) if labels else (None, None)
-    found = Workload(Selection(vectors, kept), vectors[asking], metric, covers, *both)
-    return replace(found, is_held_out=True)
-
-
-def _as_mask(asked: Asked, n_rows: int) -> np.ndarray | None:
+def query_mask(asked: Asked, n_rows: int) -> np.ndarray | None:
+    """Return which rows of `vectors` are the queries, if those were given as a mask."""
     queries = asked.queries
     if isinstance(queries, list | tuple):
         is_mask = bool(queries) and isinstance(queries[0], bool | np.bool_)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from niceness.base.errors import InputError
 from niceness.data.column import given_values
-from niceness.data.id_lookup import IdLookup
+from niceness.data.ids import IdMap, distinct_ids
 from niceness.formats.qrels import read_qrels
 
 
@@ -34,7 +34,7 @@ class Judgements:
         return (gains @ _discounts(found.shape[1]) / self.ideal).clip(max=1)
 
 
-def check_judgements(qrels: Any, query_ids: np.ndarray, lookup: IdLookup, k: int) -> Judgements:
+def check_judgements(qrels: Any, query_ids: np.ndarray, lookup: IdMap, k: int) -> Judgements:
     """A relevant id that names no row still counts towards the ideal."""
     graded = _by_query(qrels, query_ids)
     ideal = np.zeros(len(graded))
@@ -56,11 +56,11 @@ def _by_query(qrels: Any, query_ids: np.ndarray) -> list[dict[Any, float]]:
         qrels = read_qrels(qrels)
     graded: list[dict[Any, float]] = [{} for _ in query_ids]
     if not isinstance(qrels, Mapping):
-        relevant, is_given = given_values(qrels, len(query_ids), "qrels", "queries")
+        relevant, is_given = given_values(qrels, len(query_ids), "qrels", "queries", object)
         for line, name in zip(np.flatnonzero(is_given), relevant.tolist(), strict=True):
             graded[line] = {name: 1.0}
         return graded
-    lines = IdLookup(query_ids, "query_ids").rows(keys := list(qrels))
+    lines = distinct_ids(query_ids, "query_ids").rows(keys := list(qrels))
     if (lines < 0).any():
         raise InputError(
             f"qrels judges the query {keys[lines.argmin()]!r}, which is not among those given; "

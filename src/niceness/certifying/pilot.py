@@ -4,12 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from niceness.base.errors import InputError
 from niceness.certifying.goal import Goal
 from niceness.certifying.targets.catalog import TARGETS
-from niceness.certifying.workload import Workload
+from niceness.certifying.workload import TooLittleData, Workload
 
 HELD_OUT, HELD_OUT_SHARE = 2000, 0.2
 LEAST_PILOT, MOST_PILOT, PILOT_SHARE = 10, 500, 0.2
@@ -17,17 +14,17 @@ LEAST_PILOT, MOST_PILOT, PILOT_SHARE = 10, 500, 0.2
 RESOLUTION = 1.03
 
 
-def held_out(rows: np.ndarray, goal: Goal, seed: int) -> np.ndarray:
-    """Some of these rows, to serve as queries for want of real ones."""
+def n_to_hold_out(goal: Goal, n_rows: int) -> int:
+    """Return how many rows to keep out of all fitting, as queries for want of real ones."""
     needed = goal.queries_needed + LEAST_PILOT
-    usual = min(HELD_OUT, int(HELD_OUT_SHARE * len(rows)))
-    if (count := min(len(rows) // 2, max(usual, 4 * needed))) < needed:
-        raise _too_few(f"vectors has {len(rows):,} rows, of which half can be held out", goal)
-    return rows[np.random.default_rng(seed).permutation(len(rows)) < count]
+    usual = min(HELD_OUT, int(HELD_OUT_SHARE * n_rows))
+    if (count := min(n_rows // 2, max(usual, 4 * needed))) < needed:
+        raise _too_few(f"only half of the {n_rows:,} distinct rows can stand in for them", goal)
+    return count
 
 
 def split_queries(workload: Workload, goal: Goal) -> tuple[Workload, Workload]:
-    """The pilot's share, and the rest."""
+    """Return the pilot's share of the queries, and the rest."""
     count, least = len(workload.queries), goal.queries_needed
     if count < least + LEAST_PILOT:
         raise _too_few(f"there are {count:,}", goal)
@@ -47,7 +44,7 @@ def least_passing(costs: Sequence[Any], passes: Callable[[Any], bool]) -> Any:
 
 
 def least_by_doubling(costs: Sequence[Any], passes: Callable[[Any], bool]) -> Any:
-    """From the cheapest up, since the dearest may take very long. None if even that fails."""
+    """From the cheapest up, since the costliest may take very long. None if even that fails."""
     place = 0
     while not passes(costs[place]):
         if place == len(costs) - 1:
@@ -56,10 +53,10 @@ def least_by_doubling(costs: Sequence[Any], passes: Callable[[Any], bool]) -> An
     return least_passing(costs[failing : place + 1], passes) if place else costs[0]
 
 
-def _too_few(found: str, goal: Goal) -> InputError:
+def _too_few(found: str, goal: Goal) -> TooLittleData:
     kind = "labelled queries" if any(TARGETS[n].needs for n in goal.limits) else "queries"
-    return InputError(
-        f"certifying that needs at least {goal.queries_needed + LEAST_PILOT:,} {kind}, and several "
-        f"times as many for a cheap answer, but {found}; add queries, or relax the target or the "
-        "confidence level"
+    return TooLittleData(
+        f"certifying that target needs at least {goal.queries_needed + LEAST_PILOT:,} {kind}, and "
+        f"several times as many for a cheap answer, but {found}",
+        "add queries, or relax the target or the confidence level",
     )

@@ -11,7 +11,7 @@ FORMAT = 1
 _TERM_KEYS = (
     "confidence_level", "n_queries", "database_rows", "k", "rescore", "covers", "worst_recall",
 )  # fmt: skip
-_LATER_KEYS = ("search", "metric", "filter", "settings")
+_LATER_KEYS = ("search", "metric", "filter")
 
 
 def certificate_json(certificate: Any, **more: Any) -> str:
@@ -28,6 +28,7 @@ def write_certificate(certificate: Any) -> dict[str, Any]:
     return {
         "scores": write_scores(certificate),
         **attributes(certificate, (*_TERM_KEYS, *_LATER_KEYS, "notes")),
+        **({} if certificate.settings is None else {"settings": certificate.settings}),
         "poor_share": poor and write_scores({"": poor})[""],
         "worst_queries": None if worst is None else list(worst.items()),
         "context": certificate._context,
@@ -42,7 +43,7 @@ def certificate_arguments(entry: dict[str, Any]) -> dict[str, Any]:
     return entries(entry, _TERM_KEYS) | {
         "_scores": read_scores({name: scores[name] for name in TARGETS if name in scores}),
         "notes": tuple(entry["notes"]),
-        **{key: entry.get(key) for key in _LATER_KEYS},
+        **{key: entry.get(key) for key in (*_LATER_KEYS, "settings")},
         "poor_share": poor and read_scores({"": poor})[""],
         "worst_queries": None if worst is None else dict(worst),
         "_context": tuple(entry.get("context", ())),

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from niceness.base.errors import InputError
+from niceness.data.blocks import Rows
 
 # Default efforts rise by this factor, so that the cheapest is found to within it.
 EFFORT_STEP = 1.04
@@ -112,6 +113,23 @@ class Searcher:
     def prepare_queries(self, queries: Any) -> Any:
         """Convert the user's queries to the form that `contents` gives its vectors."""
         return queries
+
+
+class OwnSearcher(Searcher):
+    """The search of an index or a plan, which is shown the vectors that it is judged against."""
+
+    def held_rows(
+        self, vectors: Any, n_rows: int, kept: np.ndarray, ids: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return which of the `kept` rows it searches, ascending, and their ids.
+
+        `vectors` is the user's own object, of `n_rows`. `ids` are those given for the kept rows.
+        """
+        return kept, kept if ids is None else ids
+
+    def attached(self, database: Rows, ids: np.ndarray, k: int) -> Searcher:
+        """Return the search for `k` results among these rows."""
+        raise NotImplementedError
 
 
 @singledispatch

@@ -5,8 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from niceness.base.errors import InputError
-from niceness.certifying.workload import Workload
+from niceness.certifying.workload import TooLittleData, Workload
 from niceness.engine.search import keys_to_rows, nearest_rows
 from niceness.engine.space import tie_end
 
@@ -17,15 +16,18 @@ class Truth:
     k: int
 
     def __post_init__(self) -> None:
-        if self.depth > (n_rows := self.workload.database.shape[0]):
-            raise InputError(f"k={self.k} exceeds the database's {n_rows:,} rows; lower it")
+        if self.k > (most := self.workload.most_results):
+            raise TooLittleData(
+                f"k={self.k} exceeds the {most:,} rows that a query may find", "lower it"
+            )
 
     @cached_property
     def rows(self) -> np.ndarray:
         """Each query's `k` nearest, nearest first."""
         asked = self.workload
-        return self.without_own(
-            nearest_rows(asked.database, asked.queries, asked.metric, self.depth)
+        depth = self.k + int(asked.n_own.max())
+        return asked.without_own(
+            nearest_rows(asked.database, asked.queries, asked.metric, depth), self.k
         )
 
     def first(self, k: int) -> "Truth":
@@ -39,17 +41,6 @@ class Truth:
     def knowing(self, rows: np.ndarray) -> "Truth":
         vars(self)["rows"] = rows
         return self
-
-    @property
-    def depth(self) -> int:
-        """How many rows to ask for, where a query may find itself."""
-        return self.k + (self.workload.own_rows is not None)
-
-    def without_own(self, found: np.ndarray) -> np.ndarray:
-        if (own := self.workload.own_rows) is None:
-            return found
-        is_own = (found == own[:, None]) & (found >= 0)
-        return np.take_along_axis(found, is_own.argsort(axis=1, kind="stable"), 1)[:, : self.k]
 
     def includes(self, found: np.ndarray) -> np.ndarray:
         """Which of `found` are among the nearest. A row that ties with the k-th is."""

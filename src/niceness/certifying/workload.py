@@ -1,42 +1,86 @@
 """A database, and the queries that are put to it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from niceness.base.errors import InputError
 from niceness.certifying.judgements import Judgements
 from niceness.data.blocks import Rows, Selection
 
-PER_QUERY = ("queries", "query_labels", "numbers", "own_rows", "judgements")
+PER_QUERY = ("queries", "query_labels", "numbers", "own_groups", "judgements")
+OWN_ROWS, ANY_QUERY = "the database's own rows", "any query"
+
+
+class TooLittleData(InputError):
+    """There are too few rows or queries to certify anything but an exact search."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+
+    def __str__(self) -> str:
+        return "; ".join(self.args)
 
 
 @dataclass(frozen=True)
 class Workload:
+    """A query that is a row of the database must get no credit for finding itself.
+
+    Identical rows share a number in `groups`, and `own_groups` has the number of the rows that are
+    left out of each query's answer, or -1. Both are None if no query is a row.
+    """
+
     database: Rows
     queries: np.ndarray  # in random order
     metric: str
     covers: str
     labels: np.ndarray | None = None
     query_labels: np.ndarray | None = None
-    numbers: np.ndarray | None = None  # each query's place among those given
-    own_rows: np.ndarray | None = None  # of queries that are still in the database, or else -1
+    numbers: np.ndarray | None = None  # each query's position among those given
+    groups: np.ndarray | None = None
+    own_groups: np.ndarray | None = None
     judgements: Judgements | None = None
-    is_held_out: bool = False  # the queries were rows of the same table
     notes: tuple[str, ...] = ()
 
     def asking(self, lines: slice | np.ndarray) -> "Workload":
+        """Return it with only these queries."""
         parts = {name: getattr(self, name) for name in PER_QUERY}
         return replace(self, **{n: part[lines] for n, part in parts.items() if part is not None})
 
     def among(self, rows: np.ndarray) -> "Workload":
-        """With only these ascending rows in the database."""
-        own = self.own_rows
+        """Return it with only these ascending rows in the database."""
         return replace(
             self,
             database=Selection(self.database, rows),
             labels=None if self.labels is None else self.labels[rows],
-            own_rows=None
-            if own is None
-            else np.where(np.isin(own, rows), rows.searchsorted(own), -1),
+            groups=None if self.groups is None else self.groups[rows],
             judgements=self.judgements and self.judgements.among(rows),
         )
+
+    @cached_property
+    def n_own(self) -> np.ndarray:
+        """The number of rows that are left out of each query's answer."""
+        if self.groups is None or self.own_groups is None:
+            return np.zeros(len(self.queries), int)
+        own = np.sort(self.groups[np.isin(self.groups, self.own_groups)])
+        return own.searchsorted(self.own_groups, "right") - own.searchsorted(self.own_groups)
+
+    @property
+    def most_results(self) -> int:
+        """The number of rows that every query may find."""
+        return self.database.shape[0] - int(self.n_own.max(initial=0))
+
+    def without_own(self, found: np.ndarray, count: int) -> np.ndarray:
+        """Return the first `count` rows found by each query that are not its own."""
+        if self.groups is None or self.own_groups is None:
+            return found[:, :count]
+        is_own = (self.groups[found] == self.own_groups[:, None]) & (found >= 0)
+        order = is_own.argsort(axis=1, kind="stable")[:, :count]
+        return np.take_along_axis(np.where(is_own, -1, found), order, 1)
+
+    def rows_to_fit(self) -> np.ndarray:
+        """Return the rows that a codec may learn from: those that are no query's own."""
+        if self.groups is None or self.own_groups is None:
+            return np.arange(self.database.shape[0])
+        return np.flatnonzero(~np.isin(self.groups, self.own_groups))

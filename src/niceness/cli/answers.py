@@ -11,7 +11,7 @@ from niceness.base.output import write_text
 from niceness.base.strict_json import dumps
 from niceness.base.wording import counted
 from niceness.cli.reading import Inputs
-from niceness.data.id_lookup import IdLookup
+from niceness.data.ids import distinct_ids
 from niceness.indexing.index import Index
 from niceness.report.rows_file import write_columns, write_delimited
 
@@ -22,7 +22,7 @@ def full_vectors(text: str, index: Index, paths: list[Path]) -> Any:
     paths += inputs.paths
     if (ids := inputs.ids()) is None:
         return inputs.named
-    lookup = IdLookup(ids)
+    lookup = distinct_ids(ids)
 
     def fetch(wanted: np.ndarray) -> np.ndarray:
         if ((rows := lookup.rows(wanted)) < 0).any():
@@ -44,11 +44,15 @@ def report(
     lines, ranks = np.nonzero(np.isfinite(scores))
     if n_short := int((~np.isfinite(scores[:, -1])).sum()):
         warn(f"{n_short:,} of the queries got under {ids.shape[1]} rows, as no more may be found")
-    if not index.is_certified:
+    if index._state.standing.changes():
         warn(index.certificate.notes[0])
+    elif not index.is_certified:
+        warn(
+            "This index is not certified for its target recall; index.tune sets an effort that is."
+        )
     found = ids[lines, ranks]
-    if found.dtype == object:
-        found = found.astype(str if index._collection.are_text else np.uint64)
+    if found.dtype == object and not index._state.collection.ids.are_text:
+        found = found.astype(np.uint64)
     columns = {
         "query": queries[lines],
         "rank": ranks + 1,
@@ -63,8 +67,8 @@ def report(
         sys.stdout.write(text) if json == "-" else write_text(json, text)
     if rows is None and json is None:
         for name, values in columns.items():
-            if values.dtype.kind == "U":
-                columns[name] = np.array([printable(text) for text in values.tolist()])
+            if values.dtype.kind == "O":
+                columns[name] = np.array([printable(text) for text in values.tolist()], object)
         write_delimited(
             columns | {"score": columns["score"].astype(np.float32).astype(str)},
             sys.stdout,

@@ -133,7 +133,9 @@ def audit(
     with connected(scheduler) as client:
         options = replace(options, runner=runner_for(client))
         notes = inputs.notes_on(reduced or ())
-        given = Given(inputs.named, reductions, label_values, inputs.ids(), notes, Path(data).name)
+        given = Given(
+            inputs.named, reductions, label_values, inputs.id_labels(), notes, Path(data).name
+        )
         audits = run_audits(replace(given, columns={"groups": group_values}), options)
     if rows is not None:
         write_rows(audits, rows)

@@ -93,6 +93,10 @@ def search(
     vectors: Annotated[
         str | None, Option(metavar="DATA", help="The full vectors, to score the best rows exactly.")
     ] = None,
+    no_rescore: Annotated[
+        bool,
+        Option("--no-rescore", help="Search without --vectors, though it was certified with them."),
+    ] = False,
     id_column: flags.Id = None,
     labels: flags.LeftOut = None,
     json: flags.Json = None,
@@ -125,6 +129,8 @@ def search(
     permitted = allowed_ids(allowed, None, paths)
     check_outputs(json, [rows], paths)
     with showing_progress():
-        ids, scores = found.search(asked, k, permitted, vectors=full)
+        ids, scores = found.search(
+            asked, k, permitted, vectors=full, rescore=False if no_rescore else None
+        )
     names = inputs.ids()
     answers.report(found, numbers if names is None else names[numbers], ids, scores, rows, json)

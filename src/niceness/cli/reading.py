@@ -11,7 +11,7 @@ from niceness.cli.matching import Match, agreed, match_by_names
 from niceness.data.annotated import on_comparing_with_x
 from niceness.data.blocks import Selection, map_blocks
 from niceness.data.column import check_column, filled_column
-from niceness.data.ids import counts_up, row_order
+from niceness.data.ids import counts_up, id_column, row_order
 from niceness.data.labels import folded, spelling
 from niceness.data.sparse import is_sparse
 from niceness.data.vectors import NamedColumns
@@ -47,6 +47,11 @@ class Inputs:
             return _checked_ids(*self._locate(self.id_text), self.n_rows)
         name = self.source.contents.id_name
         return None if name is None else _checked_ids(self.source, name, self.n_rows)
+
+    def id_labels(self) -> np.ndarray | None:
+        """Return the ids as a result's table of rows holds them."""
+        ids = self.ids()
+        return ids.astype(str) if ids is not None and ids.dtype == object else ids
 
     @property
     def named(self) -> NamedColumns:
@@ -146,7 +151,7 @@ class Inputs:
             return None
         theirs = _checked_ids(other, name, None)
         is_guess = not named and {name.lower(), str(self.source.contents.id_name).lower()} != {"id"}
-        if has_names and (is_guess or counts_up(ours.astype(str)) or counts_up(theirs.astype(str))):
+        if has_names and (is_guess or counts_up(ours) or counts_up(theirs)):
             return None
         titles = (self.source.path.name, other.path.name)
         return Match(row_order(ours, theirs, titles, is_guess), name)
@@ -159,7 +164,7 @@ def query_column(text: str | None) -> str | None:
 
 def _checked_ids(source: Source, name: str | None, n_rows: int | None) -> np.ndarray:
     values = source.column(name, n_rows)
-    return check_column(values, n_rows or len(values), f"the id column of {source.path}", "DATA")
+    return id_column(values, n_rows or len(values), f"the id column of {source.path}", "DATA")
 
 
 def _rows_where(column: Any, name: str, wanted: str) -> np.ndarray:

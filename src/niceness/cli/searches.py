@@ -10,7 +10,7 @@ from niceness.base.errors import InputError, listing, warn
 from niceness.cli.queries import own_column, query_arguments
 from niceness.cli.reading import Inputs, load_index, load_plan, query_column, say_remarks
 from niceness.cli.writing import check_outputs
-from niceness.data.id_lookup import IdLookup
+from niceness.data.ids import IdMap
 from niceness.engine.metrics import check_metric
 from niceness.formats.source import Source
 from niceness.indexing.file import is_index
@@ -65,7 +65,7 @@ def _file_arguments(inputs: Inputs, given: Mapping[str, Any]) -> dict[str, Any]:
         search = open_index(path, metric, inputs.vectors.shape[1])
     inputs.paths.append(path)
     if isinstance(search, Index):
-        is_named = ids is not None and np.isin(search.ids[:1].astype(str), ids.astype(str)).all()
+        is_named = ids is not None and (IdMap(ids).rows(search.ids[:1]) >= 0).all()
         ids = ids if is_named or given["id_column"] else None
     elif ids is not None and named != ["plan"] and given["id_column"] is None:
         ids = _unless_numbered(ids, search if named == ["found"] else None, inputs)
@@ -88,7 +88,7 @@ def _unless_numbered(ids: np.ndarray, found: Any, inputs: Inputs) -> np.ndarray 
             )
         return ids
     firsts = [line[0] for line in ([] if found is None else found[:20]) if len(line)]
-    return ids if firsts and (IdLookup(ids).rows(firsts) >= 0).any() else None
+    return ids if firsts and (IdMap(ids).rows(firsts) >= 0).any() else None
 
 
 def allowed_ids(text: str | None, inputs: Inputs | None, paths: list[Path]) -> Any:

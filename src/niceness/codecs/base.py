@@ -116,11 +116,11 @@ class Restored:
     """What some codes stand for, likewise."""
 
     codec: Codec
-    codes: np.ndarray
+    codes: Rows
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.codes), self.codec.width
+        return self.codes.shape[0], self.codec.width
 
     def __getitem__(self, rows: Any) -> np.ndarray:
         return self.codec.restored(np.ascontiguousarray(self.codes[rows]))

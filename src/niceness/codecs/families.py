@@ -24,7 +24,10 @@ FAMILIES = {
     "native": Family("native_fit", "NativeCodec", "native:NB"),
     "faiss": Family("faiss_index", "FaissCodec", "faiss:FACTORY"),
     "portable": Family("portable_fit", "PortableCodec", None),
+    "exact": Family("exact", "ExactCodec", "exact:float32, exact:float64"),
 }
+# The families that `codecs="all"` tries. Exact storage is what remains if none passes.
+USUAL_FAMILIES = ("native", "faiss", "portable")
 REMEMBERED = 12
 
 
@@ -64,8 +67,8 @@ def lines_of(codecs: Any, training: Training) -> list[Line]:
                 lines += _module(family).lines(training)
         elif word.isalnum() and word not in USAGES:
             raise InputError(
-                f"unknown codec {name!r}; choose from all, {', '.join(FAMILIES)} and pq, or write "
-                "a spec, such as native:64B, faiss:PCAR128,SQ4 or pca:128+float16"
+                f"unknown codec {name!r}; choose from all, {', '.join(USUAL_FAMILIES)} and pq, "
+                "or write a spec, such as native:64B, faiss:PCAR128,SQ4 or pca:128+float16"
             )
         else:
             codec = fit_codec(name, training)
@@ -77,7 +80,7 @@ def lines_of(codecs: Any, training: Training) -> list[Line]:
 
 def _usual_families() -> list[str]:
     """On macOS the wheels of Faiss and scikit-learn each bundle OpenMP, and that can crash."""
-    return [name for name in FAMILIES if name != "faiss" or sys.platform != "darwin"]
+    return [name for name in USUAL_FAMILIES if name != "faiss" or sys.platform != "darwin"]
 
 
 def _family_of(steps: list[Step]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from niceness.base.errors import InputError
 from niceness.base.executor import bulk_executor
 from niceness.codecs.base import Codec
-from niceness.data.blocks import Rows, bounded_sample, map_blocks, row_spans
+from niceness.data.blocks import Rows, Selection, bounded_sample, map_blocks, row_spans
 from niceness.data.columns import column_deviations, column_means
 from niceness.linalg.pca import principal_axes
 from niceness.linalg.unit_rows import placed
@@ -25,9 +25,17 @@ Fit = TypeVar("Fit")
 
 class Training:
     def __init__(
-        self, database: Rows, metric: str, seed: int, rounds_queries: bool = False
+        self,
+        database: Rows,
+        metric: str,
+        seed: int,
+        rounds_queries: bool = False,
+        fitted: np.ndarray | None = None,
     ) -> None:
-        """With `rounds_queries`, portable codecs round them too, as a store does."""
+        """Take a sample of the database, or of only its `fitted` rows.
+
+        With `rounds_queries`, portable codecs round the queries too, as a store does.
+        """
         self.rounds_queries = rounds_queries
         self.metric, self.seed, self.width = metric, seed, database.shape[1]
         if self.width > MOST_COLUMNS:
@@ -36,7 +44,8 @@ class Training:
                 "reduce the vectors first, say with random:N"
             )
         most = min(MOST_ROWS, max(2 * self.width, MOST_VALUES // self.width))
-        self.database, rows = database, placed(bounded_sample(database, most, seed), metric)
+        source = database if fitted is None else Selection(database, fitted)
+        self.database, rows = database, placed(bounded_sample(source, most, seed), metric)
         self.rows = rows if metric == "dot" else _without_strays(rows)
         self.mean = column_means(self.rows)
         # Dividing by it brings any data near 1, where float32 has room on both sides.

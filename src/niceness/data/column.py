@@ -10,15 +10,17 @@ from niceness.data.tensors import without_tensors
 from niceness.data.vectors import check_same_rows
 
 
-def check_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
+def check_column(source: Any, n_rows: int, name: str, of: str, text_type: Any = str) -> np.ndarray:
     """An array of numbers or of text, with none missing."""
-    values, is_given = given_values(source, n_rows, name, of)
+    values, is_given = given_values(source, n_rows, name, of, text_type)
     if not is_given.all():
         raise InputError(f"{name} has no value in row {is_given.argmin()}; fill or remove that row")
     return values
 
 
-def given_values(source: Any, n_rows: int, name: str, of: str) -> tuple[np.ndarray, np.ndarray]:
+def given_values(
+    source: Any, n_rows: int, name: str, of: str, text_type: Any = str
+) -> tuple[np.ndarray, np.ndarray]:
     """The values that are not missing, and which rows have those."""
     values = _as_array(source)
     if values.ndim == 2 and values.shape[1] == 1:
@@ -29,12 +31,17 @@ def given_values(source: Any, n_rows: int, name: str, of: str) -> tuple[np.ndarr
     check_same_rows(len(values), name, n_rows, of)
     if values.dtype.kind in "biu":
         return values, np.ones(n_rows, bool)
-    items = [_decoded(v) if isinstance(v, bytes) else v for v in values.tolist()]
+    kinds = set(map(type, items := values.tolist()))
+    if kinds == {str} and all(map(str.strip, items)):
+        return np.array(items, text_type), np.ones(n_rows, bool)
+    if kinds in ({int}, {bool}) and (numbers := np.array(items)).dtype.kind in "biu":
+        return numbers, np.ones(n_rows, bool)
+    items = [decoded(item) if isinstance(item, bytes) else item for item in items]
     for row, item in enumerate(items):
         if isinstance(item, list | np.ndarray):
             raise InputError(f"{name} has several values in row {row}; pass one per row")
     is_given = np.array([not _is_missing(item) for item in items], bool)
-    return _typed(list(compress(items, is_given))), is_given
+    return _typed(list(compress(items, is_given)), text_type), is_given
 
 
 def _as_array(source: Any) -> np.ndarray:
@@ -47,7 +54,7 @@ def _as_array(source: Any) -> np.ndarray:
     return np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
 
 
-def _typed(items: list[Any]) -> np.ndarray:
+def _typed(items: list[Any], text_type: Any) -> np.ndarray:
     if all(isinstance(item, int | float | np.number | np.bool_) for item in items):
         numbers = np.array(items)
         # NumPy rounds a mixture of small and very large integers to floats.
@@ -57,10 +64,10 @@ def _typed(items: list[Any]) -> np.ndarray:
             return np.array(whole, np.uint64)
         if numbers.dtype.kind in "biuf" and not is_rounded:
             return numbers
-    return np.array([str(item) for item in items])
+    return np.array([str(item) for item in items], text_type)
 
 
-def _decoded(raw: bytes) -> str:
+def decoded(raw: bytes) -> str:
     """Bytes that are no text, such as a UUID's, must not collapse into one."""
     try:
         return raw.decode() if b"\0" not in raw else raw.hex()
@@ -78,7 +85,7 @@ def _is_missing(item: object) -> bool:
 
 def filled_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
     """An array of objects, with None where a value is missing."""
-    values, is_given = given_values(source, n_rows, name, of)
+    values, is_given = given_values(source, n_rows, name, of, object)
     filled = np.full(n_rows, None)
     filled[is_given] = values.tolist()
     return filled

@@ -1,44 +1,163 @@
-"""Matching the rows of two files by their ids."""
+"""Rows' ids, and the one map from ids to row numbers. 7, 7.0 and "7" are the same id."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from niceness.base.errors import InputError
+from niceness.data.column import check_column, decoded
+
+UNKNOWN = -1
+# Whole ids are looked up in a table if their range is at most this many times their number.
+MOST_SPREAD = 8
+
+
+class IdMap:
+    """Finds rows by their ids. Of rows that share an id, it finds the last."""
+
+    def __init__(self, ids: np.ndarray) -> None:
+        self.ids = ids
+
+    def rows(self, wanted: Sequence[Any] | np.ndarray) -> np.ndarray:
+        """Return the row of each wanted id, or `UNKNOWN`."""
+        if not len(self.ids) or not len(wanted):
+            return np.full(len(wanted), UNKNOWN)
+        if self.ids.dtype.kind not in "iu":
+            found = map(self._by_text.get, _texts(wanted), repeat(UNKNOWN))
+            return np.fromiter(found, np.int64, len(wanted))
+        keys, is_valid = _whole_keys(wanted, self.ids.dtype)
+        if (table := self._table) is None:
+            order, ascending = self._sorted
+            places = ascending.searchsorted(keys, "right") - 1
+            return np.where(is_valid & (ascending[places] == keys), order[places], UNKNOWN)
+        least, most = self._range
+        is_valid = is_valid & (keys >= least) & (keys <= most)
+        return np.where(is_valid, table[keys.clip(least, most) - least], UNKNOWN)
+
+    def first_repeat(self) -> Any:
+        """Return an id that several rows have, or None."""
+        is_repeat = self.rows(self.ids) != np.arange(len(self.ids))
+        return self.ids[is_repeat][:1].tolist()[0] if is_repeat.any() else None
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return dict(zip(_texts(self.ids), range(len(self.ids)), strict=True))
+
+    @cached_property
+    def _range(self) -> tuple[Any, Any]:
+        return self.ids.min(), self.ids.max()
+
+    @cached_property
+    def _table(self) -> np.ndarray | None:
+        least, most = self._range
+        size = int(most) - int(least) + 1
+        if size > min(MOST_SPREAD * len(self.ids), np.iinfo(self.ids.dtype).max):
+            return None
+        table = np.full(size, UNKNOWN)
+        np.maximum.at(table, self.ids - least, np.arange(len(self.ids)))
+        return table
+
+    @cached_property
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(self.ids, kind="stable")
+        return order, self.ids[order]
+
+
+def distinct_ids(ids: np.ndarray, name: str = "ids") -> IdMap:
+    """Return the map of these ids, and refuse them if two rows share one."""
+    if (repeated := (found := IdMap(ids)).first_repeat()) is not None:
+        raise InputError(f"{name} repeats {repeated!r}; make them unique")
+    return found
+
+
+def id_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
+    """Return one id per row. Text is held as objects, so one long id makes no other longer."""
+    return check_column(source, n_rows, name, of, text_type=object)
+
+
+def ids_or_mask(given: Any, name: str) -> np.ndarray:
+    """Return any collection of ids, a lone id or a boolean mask as an array."""
+    values = as_collection(given)
+    return id_column(values, len(values), name, name) if len(values) else np.zeros(0, int)
+
+
+def as_collection(given: Any) -> Any:
+    """Return something with a length and an order. A lone id becomes a list of one."""
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        return [given]
+    if getattr(given, "ndim", 1) == 0:
+        return np.ravel(np.asarray(given))
+    return given if hasattr(given, "shape") or hasattr(given, "to_pylist") else list(given)
+
+
+def as_text(name: Any) -> str:
+    if isinstance(name, bytes):
+        return decoded(name)
+    return str(int(name) if isinstance(name, float) and name.is_integer() else name)
+
+
+def whole_id(item: Any, least: int, most: int) -> int | None:
+    """Return the id as an integer, or None if it is not one within these limits."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if (isinstance(item, str) or int(item) == item) and least <= int(item) <= most:
+            return int(item)
+    return None
+
+
+def _texts(ids: Sequence[Any] | np.ndarray) -> Iterable[str]:
+    items = ids.tolist() if isinstance(ids, np.ndarray) else ids
+    return items if set(map(type, items)) == {str} else map(as_text, items)
+
+
+def _whole_keys(wanted: Sequence[Any] | np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, Any]:
+    """Return the ids in that integer type, and which of them it can hold."""
+    limits = np.iinfo(dtype)
+    if isinstance(wanted, np.ndarray) and wanted.dtype.kind in "iu":
+        return wanted.astype(dtype, copy=False), (wanted >= limits.min) & (wanted <= limits.max)
+    wholes = [whole_id(item, limits.min, limits.max) for item in wanted]
+    is_valid = np.array([number is not None for number in wholes], bool)
+    return np.array([number or 0 for number in wholes], dtype), is_valid
 
 
 def row_order(
     wanted: np.ndarray, found: np.ndarray, titles: tuple[str, str], is_guess: bool
 ) -> np.ndarray | None:
-    """Where each wanted id stands among those found; None if the rows already correspond.
+    """Return the row of `found` for each wanted id, or None if the two files' rows correspond.
 
     `is_guess` says that the ids may be no more than a data frame's index.
     """
-    wanted, found = wanted.astype(str), found.astype(str)
-    if np.array_equal(wanted, found):
+    ours, theirs = (IdMap(np.fromiter(_texts(ids), object, len(ids))) for ids in (wanted, found))
+    if np.array_equal(ours.ids, theirs.ids):
         return None
-    is_shuffle = np.array_equal(np.sort(wanted), np.sort(found))
     if is_guess and (counts_up(wanted) or counts_up(found)):
-        if not is_shuffle:
+        if sorted(ours.ids) != sorted(theirs.ids):
             return None
         raise InputError(
             f"{titles[0]} and {titles[1]} number their rows in different orders; name that column "
             "with --id to match by it, or remove it from one file to match by position"
         )
-    for ids, others, title, other in ((wanted, found, *titles), (found, wanted, *titles[::-1])):
-        distinct, counts = np.unique(ids, return_counts=True)
-        if counts.max() > 1:
+    for own, others, title, other in ((ours, theirs, *titles), (theirs, ours, *titles[::-1])):
+        if (repeated := own.first_repeat()) is not None:
             raise InputError(
-                f"{title} repeats the id {str(distinct[counts.argmax()])!r}, so its rows cannot be "
-                f"matched with those of {other}; make the ids unique"
+                f"{title} repeats the id {repeated!r}, so its rows cannot be matched with those "
+                f"of {other}; make the ids unique"
             )
-        if (lacking := np.setdiff1d(distinct, others)).size:
+        if (lacking := own.ids[others.rows(own.ids) < 0]).size:
             raise InputError(
                 f"{other} lacks {len(lacking):,} of the ids in {title}, such as "
-                f"{str(lacking[0])!r}; give both files the same rows"
+                f"{lacking[0]!r}; give both files the same rows"
             )
-    return np.argsort(found)[np.argsort(np.argsort(wanted))]
+    return theirs.rows(ours.ids)
 
 
 def counts_up(ids: np.ndarray) -> bool:
-    return ids[0] in ("0", "1") and np.array_equal(
-        ids, (int(ids[0]) + np.arange(len(ids))).astype(str)
-    )
+    """Return whether the ids are just row numbers, from 0 or from 1."""
+    if (first := as_text(ids[:1].tolist()[0])) not in ("0", "1"):
+        return False
+    if ids.dtype.kind in "iu":
+        return np.array_equal(ids, int(first) + np.arange(len(ids)))
+    return all(text == str(number) for number, text in enumerate(_texts(ids), int(first)))

@@ -70,6 +70,26 @@ def aligned(shape: tuple[int, ...], dtype: Any, from_disk: bool = False) -> np.n
     return spare[-spare.ctypes.data % 64 // spare.itemsize :][: math.prod(shape)].reshape(shape)
 
 
+def extended(array: np.ndarray, count: int, more: np.ndarray) -> np.ndarray:
+    """Return the array with `more` after its first `count` entries, which are never written to.
+
+    If there is no room, it returns a copy with as much to spare.
+    """
+    if count + len(more) > len(array):
+        larger = np.zeros((2 * count + len(more), *array.shape[1:]), array.dtype)
+        larger[:count], array = array[:count], larger
+    array[count : count + len(more)] = more
+    return array
+
+
+def is_mapped(path: Path, wanted: bool | None) -> bool:
+    """Return whether to map a file: as the user wants, or else only if it is large.
+
+    Overwriting a mapped file in place, as `cp` does, kills the process that reads it.
+    """
+    return path.stat().st_size > MOST_IN_MEMORY if wanted is None else wanted
+
+
 def files_behind(source: Any) -> list[Path]:
     """That of a memory map or an HDF5 dataset, even beneath a data frame or a tensor."""
     if isinstance(name := getattr(getattr(source, "file", None), "filename", None), str):

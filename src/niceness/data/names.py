@@ -7,6 +7,7 @@ import numpy as np
 
 from niceness.base.errors import InputError, warn
 from niceness.data.blocks import map_blocks
+from niceness.data.ids import IdMap, counts_up
 from niceness.data.labels import folded
 from niceness.data.vectors import as_matrix, is_anndata
 
@@ -43,6 +44,43 @@ def aligned(other: Any, name: str, reference: Any, of: str, align: bool | None) 
             f"{ours[order.argmin()]!r}; give both the same rows, or pass align=False"
         )
     return other[order] if is_anndata(other) else other.iloc[order]
+
+
+def rows_by_name(
+    source: Any, name: str, ids: np.ndarray, positions: np.ndarray | None
+) -> np.ndarray | None:
+    """Return each id's row in a pandas object that is indexed by id. Anything else gives None.
+
+    `positions` are the rows that the ids would have in a plain array, if one of that length would
+    do. A default index may be ids or mere positions, so there both readings must agree.
+    """
+    if (names := row_names(source)) is None:
+        return None
+    rows = (by_name := IdMap(np.asarray(names))).rows(ids)
+    is_default = has_default_index(source)
+    if (rows < 0).any():
+        if is_default:
+            return None
+        raise InputError(
+            f"{name} is matched with the rows by its index, which lacks the id "
+            f"{ids[rows < 0].tolist()[0]!r}; index it by id, or pass .to_numpy() to go by position"
+        )
+    if (repeated := by_name.first_repeat()) is not None:
+        raise InputError(f"the index of {name} repeats {repeated!r}; give each id one row")
+    if is_default and positions is not None and not np.array_equal(rows, positions):
+        raise InputError(
+            f"the index of {name} counts from 0, which could be ids or positions; pass .to_numpy() "
+            "to go by position, or .loc[ids] to go by id"
+        )
+    return rows
+
+
+def has_default_index(source: Any) -> bool:
+    """Return whether its rows have no names but their numbers."""
+    names = row_names(source)
+    return (
+        names is None or not len(names) or (counts_up(np.asarray(names)) and str(names[0]) == "0")
+    )
 
 
 def _is_reordered(ours: Any, theirs: Any) -> bool:

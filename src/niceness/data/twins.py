@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from niceness.data.blocks import read_blocks, spans
+from niceness.data.ids import IdMap
 from niceness.data.sparse import is_sparse, used_columns
 
 PROBES, MANY = 1024, 0.01
@@ -34,6 +35,15 @@ def first_twins(vectors: Any) -> np.ndarray:
             is_stranger[span] = (vectors[rows] != vectors[twins[rows]]).sum(axis=1) > 0
         unsettled = repeats[is_stranger]
     return twins
+
+
+def identical_rows(vectors: np.ndarray, kept: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """Return which of the `kept` rows equals each query, once that has their type; or else -1."""
+    with np.errstate(invalid="ignore"):
+        cast = queries.astype(vectors.dtype)
+    places = IdMap(_fingerprints(vectors)[kept]).rows(_fingerprints(cast))
+    is_same = vectors[kept[places]] == (cast if vectors.dtype.kind == "f" else queries)
+    return np.where(is_same.all(axis=1), places, -1)
 
 
 def _fingerprints(vectors: Any) -> np.ndarray:

@@ -100,6 +100,14 @@ def check_same_rows(n_rows: int, name: str, expected: int, expected_name: str) -
         )
 
 
+def lossless_type(matrix: Any) -> np.dtype:
+    """Return a checked matrix's number type, or float32 if that holds its float64 values."""
+    dtype = matrix[:1].dtype
+    blocks = (matrix[span] for span in row_spans(matrix))
+    is_narrow = dtype == np.float64 and all((b.astype(np.float32) == b).all() for b in blocks)
+    return np.dtype(np.float32) if is_narrow else dtype
+
+
 def stored_bytes(source: Any, width: int) -> int:
     """Bytes per vector. Wider values count as float32, which is what stores keep."""
     if is_sparse(source := main_matrix(source)):

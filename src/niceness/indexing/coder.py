@@ -20,6 +20,9 @@ FACTOR_BYTES, BIAS_BYTES = 4, 4
 LONGEST = 32000
 # A code that catches less of its row than this allows would be mostly noise.
 MOST_GAIN = 4
+# A residual is quantised at the root of its length, but within this factor of the usual one's. Much
+# longer, and it would overflow the codebook; much shorter, and it would use few of the levels.
+LENGTH_RANGE = 1.5
 
 
 class Rounded(NamedTuple):
@@ -30,6 +33,15 @@ class Rounded(NamedTuple):
 
     def floats(self) -> np.ndarray:
         return self.integers * self.steps[:, None]
+
+
+class Restored(NamedTuple):
+    """Residuals as their whole codes tell them, and as their heads do."""
+
+    whole: np.ndarray
+    head: np.ndarray
+    scales: np.ndarray
+    excess: np.ndarray  # what rounding the scale adds to a key, and the row's bias takes off again
 
 
 def rounded(matrix: np.ndarray, dtype: type) -> Rounded:
@@ -56,6 +68,7 @@ class Coder:
     doubt: float
     usual_square: float  # that few rows' squared distance from their centre exceeds
     usual_error: float  # that few keys exceed, per unit of the query's distance
+    usual_length: float | None = None  # of a residual; an index of format 1 has none
 
     @property
     def width(self) -> int:
@@ -117,35 +130,41 @@ class Coder:
     def rests(self, placed: np.ndarray, lists: np.ndarray) -> np.ndarray:
         return placed - self.partition.centres[lists]
 
-    def restored(self, rests: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """As their whole codes tell, and as their heads do; and their scales."""
-        places, scales = self._quantized(rests)
+    def restored(self, rests: np.ndarray) -> Restored:
+        places, scales, excess = self._quantized(rests)
         whole, head = (
             levels[places].T @ self.axes * scales[:, None]
             for levels in (self.bits.book.levels, self._head_levels)
         )
-        return whole, head, scales
+        return Restored(whole, head, scales, excess)
 
-    def _quantized(self, rests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each scale leaves its row's error at right angles to the row.
+    def _quantized(self, rests: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the levels' places, the scales, and what rounding a scale adds to its row's key.
 
-        The error then counts least for the queries that lie nearest.
+        Each scale leaves its row's error at right angles to the row. The error then counts least
+        for the queries that lie nearest.
         """
         # A scale that can be stored, so that a fine code is not spoiled by rounding it.
-        scales = _short(np.einsum("ij,ij->i", rests, rests) ** 0.25)
+        scales = _short(divisors(np.einsum("ij,ij->i", rests, rests) ** 0.5, self.usual_length))
         values = self._duals @ rests.T
         values /= scales.clip(min=1e-15)
         places = trellis.quantize(values, self.bits.book)[1]
         squares = np.einsum("ij,ij->j", values, values)
-        gains = squares / _products(places, self.bits.book.levels, values).clip(min=1e-30)
-        return places, _short(scales * gains.clip(max=MOST_GAIN))
+        along = _products(places, self.bits.book.levels, values).clip(min=1e-30)
+        wanted = scales * (squares / along).clip(max=MOST_GAIN)
+        excess = 2 * (wanted - _short(wanted)) * scales * along
+        return (
+            places,
+            _short(wanted),
+            np.zeros_like(excess) if self.frame.metric == "dot" else excess,
+        )
 
     def _records(self, rests: np.ndarray, lists: np.ndarray) -> np.ndarray:
-        places, scales = self._quantized(rests)
+        places, scales, excess = self._quantized(rests)
         biases = rough = np.zeros(len(lists))
         if self.frame.metric != "dot":
             squares, centres = (
-                np.einsum("ij,ij->i", rests, rests),
+                np.einsum("ij,ij->i", rests, rests) - excess,
                 self._turned_centres.take(lists, 1),
             )
             biases = squares + 2 * scales * _products(places, self.bits.book.levels, centres)
@@ -162,6 +181,13 @@ class Coder:
                 codes[self.head_bytes :].T,
             ]
         )
+
+
+def divisors(lengths: np.ndarray, usual: float | None) -> np.ndarray:
+    """Return what to divide each residual by, so that one codebook suits them all."""
+    if not usual:
+        return np.sqrt(lengths)
+    return lengths / np.sqrt(lengths.clip(usual / LENGTH_RANGE, usual * LENGTH_RANGE))
 
 
 def _short(values: np.ndarray) -> np.ndarray:

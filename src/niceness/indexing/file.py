@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,32 +13,82 @@ import numpy as np
 from niceness.base.output import PathLike, replacing
 from niceness.base.strict_json import attributes, dumps, entries
 from niceness.base.versions import check_format
+from niceness.data.memory import aligned, is_mapped
 from niceness.indexing import names
 from niceness.indexing.bit_book import PLANES, BitBook
+from niceness.indexing.coded_rows import CodedRows, coded_rows
 from niceness.indexing.coder import FACTOR_BYTES, Coder, Rounded
-from niceness.indexing.collection import Collection
+from niceness.indexing.collection import collection_of
+from niceness.indexing.exact_rows import exact_rows
 from niceness.indexing.partition import Frame
-from niceness.indexing.shelf import Shelf, runs_of
+from niceness.indexing.shelf import Shelf, runs_of, serial_bytes
+from niceness.indexing.standing import State, from_format_1, read_standing, write_standing
 from niceness.indexing.vector_ops import BLOCK
 
-FORMAT = 1
+FORMAT = 2
 MAGIC = b"\x89NICEIDX"
 OPENING = struct.Struct("<8sII")  # the magic, the format and the header's length
 ALIGNMENT, DIGEST_BYTES = 64, 32
-_CODER_KEYS = ("doubt", "usual_square", "usual_error")
+# The header's counters are padded to this length, so that counting alone never grows the file.
+COUNTER_BYTES = 240
+_CODER_KEYS = ("doubt", "usual_square", "usual_error", "usual_length")
+
+Arrays = dict[str, np.ndarray]
 
 
-def model_bytes(n_lists: int, n_axes: int, width: int, line_bytes: int, code_bytes: int) -> int:
-    """At most, for the arrays that do not grow with the rows, and their padding."""
-    lines, axes = (n_lists + n_axes) * (line_bytes + 4), n_axes * (1 + 4 + 4)
-    bits = 8 * code_bytes * (4 + 4) + 32 * max(4, min(code_bytes, 256))
-    return 8 * width + lines + 8 * n_lists + axes + bits + BLOCK * (code_bytes + 8) + 16 * ALIGNMENT
+def parts_of(state: State) -> list[Any]:
+    """Return the file's bytes, less its checksum."""
+    packed = state.collection.packed(state.serials)
+    exact = packed.exact
+    rows = {"exact_places": exact.serials.astype("<u4"), "exact_vectors": exact.vectors}
+    if packed.coded:
+        shelf = packed.coded.shelves[0]
+        rows |= {
+            "sizes": shelf.runs[:, 2].astype("u4"),
+            "blocks": shelf.blocks,
+            "tails": shelf.tails,
+        }
+    arrays = _arrays(state, rows)
+    parts = [np.frombuffer(_opening(state, arrays), "u1")]
+    parts += [array.reshape(-1).view("u1") for array in arrays.values()]
+    return [piece for part in parts for piece in (part, bytes(-len(part) % ALIGNMENT))]
 
 
-def parts_of(collection: Collection, header: dict[str, Any]) -> Iterator[Any]:
-    """The file's bytes, less its checksum. The collection must be packed."""
-    coder, shelf = collection.coder, collection.view.shelves[0]
-    arrays = {
+def size_of(state: State) -> int:
+    """Return the file's length, without packing the rows."""
+    (collection, _), exact = state, state.collection.exact
+    n_exact = len(exact.live)
+    rows = {
+        "exact_places": _blank("<u4", n_exact),
+        "exact_vectors": _blank(
+            exact.vectors.dtype if n_exact else "<f4", n_exact, collection.width
+        ),
+    }
+    if coded := collection.coded:
+        coder, front = coded.coder, coded.coder.head_bytes + FACTOR_BYTES
+        back = coder.record_bytes - front + serial_bytes(collection.n_rows)
+        rows |= {
+            "sizes": _blank("u4", coder.n_lists),
+            "blocks": _blank("u1", -(-coded.n_rows // BLOCK), front, BLOCK),
+            "tails": _blank("u1", coded.n_rows, back),
+        }
+    arrays = _arrays(state, rows)
+    sizes = (len(_opening(state, arrays)), *(array.nbytes for array in arrays.values()))
+    return sum(size + -size % ALIGNMENT for size in sizes) + DIGEST_BYTES
+
+
+def _blank(dtype: Any, *shape: int) -> np.ndarray:
+    """Return an array that takes no memory, to stand for one of that type and shape."""
+    return np.broadcast_to(np.zeros((), dtype), shape)
+
+
+def _arrays(state: State, rows: Arrays) -> Arrays:
+    collection, standing = state
+    ids = names.stored(collection.ids.of(state.serials), collection.ids.are_text)
+    if not collection.coded:
+        return rows | ids
+    coder = collection.coded.coder
+    model = {
         "mean": coder.frame.mean,
         "lines": coder.lines.integers,
         "steps": coder.lines.steps,
@@ -47,22 +98,21 @@ def parts_of(collection: Collection, header: dict[str, Any]) -> Iterator[Any]:
         "stakes": coder.bits.stakes,
         "order": coder.order.astype("u4"),
         "head_weights": coder.head_weights,
-        "sizes": shelf.runs[:, 2].astype("u4"),
-        "blocks": shelf.blocks,
-        "tails": shelf.tails,
-        **names.stored(collection.view.table, collection.are_text),
     }
+    return model | rows | ids | {"removed_codes": standing.admission.removed}
+
+
+def _opening(state: State, arrays: Arrays) -> bytes:
+    """Return all that comes before the arrays."""
+    (collection, standing), coded = state, state.collection.coded
+    settled, counters = write_standing(standing)
+    own: dict[str, Any] = {"kind": "index", "metric": collection.metric}
+    if coded:
+        own |= {"unit": coded.coder.frame.unit, **attributes(coded.coder, _CODER_KEYS)}
     listed = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
-    own = attributes(coder.frame, ("metric", "unit")) | attributes(coder, _CODER_KEYS)
-    text = dumps({"kind": "index", **own, **header, "arrays": listed}).encode()
-    for part in (OPENING.pack(MAGIC, FORMAT, len(text)) + text, *arrays.values()):
-        flat = np.frombuffer(part, "u1") if isinstance(part, bytes) else part.reshape(-1).view("u1")
-        yield flat
-        yield bytes(-len(flat) % ALIGNMENT)
-
-
-def size_of(parts: list[Any]) -> int:
-    return sum(map(len, parts)) + DIGEST_BYTES
+    text = dumps({**own, **settled, **counters, "arrays": listed}).encode()
+    text += b" " * (COUNTER_BYTES - len(dumps(counters)))
+    return OPENING.pack(MAGIC, FORMAT, len(text)) + text
 
 
 def sealed(parts: list[Any]) -> Iterator[Any]:
@@ -73,7 +123,8 @@ def sealed(parts: list[Any]) -> Iterator[Any]:
     yield digest.digest()
 
 
-def write_parts(parts: list[Any], path: PathLike) -> None:
+def write_state(state: State, path: PathLike) -> None:
+    parts = parts_of(state)
     with replacing(path) as draft, draft.open("wb") as file:
         file.writelines(sealed(parts))
 
@@ -83,8 +134,17 @@ def is_index(path: Path) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def read_parts(data: np.ndarray, path: PathLike) -> tuple[Collection, dict[str, Any]]:
-    """The arrays stay views of `data`."""
+def read_file(path: Path, mmap: bool | None) -> State:
+    if is_mapped(path, mmap):
+        return read_state(np.asarray(np.memmap(path, np.uint8, "r")), path)
+    with path.open("rb") as file:
+        data = aligned((os.fstat(file.fileno()).st_size,), np.uint8)
+        file.readinto(data.data)
+    return read_state(data, path)
+
+
+def read_state(data: np.ndarray, path: PathLike) -> State:
+    """Return the index in these bytes. Its arrays stay views of them."""
     _, found, length = OPENING.unpack(data[: OPENING.size].tobytes())
     check_format(found, FORMAT, path)
     if hashlib.sha256(data[:-DIGEST_BYTES].data).digest() != data[-DIGEST_BYTES:].tobytes():
@@ -95,6 +155,24 @@ def read_parts(data: np.ndarray, path: PathLike) -> tuple[Collection, dict[str, 
         start = end + -end % ALIGNMENT
         end = start + int(np.prod(shape)) * np.dtype(kind).itemsize
         arrays[name] = data[start:end].view(kind).reshape(shape)
+    if found == 1:
+        arrays["exact_vectors"] = np.zeros((0, len(arrays["mean"])), np.float32)
+        arrays["exact_places"] = np.zeros(0, int)
+    exact = exact_rows(
+        header["metric"], arrays["exact_vectors"], arrays["exact_places"].astype(int)
+    )
+    n_rows = exact.count + len(arrays.get("tails", ()))
+    ids = names.from_stored(arrays, n_rows)
+    if not len(exact.vectors) == exact.count <= ids.count == n_rows:
+        raise ValueError("its arrays do not fit together")
+    header = from_format_1(header, ids.of(np.arange(n_rows))) if found == 1 else header
+    collection = collection_of(ids, _coded(header, arrays, n_rows), exact)
+    return State(collection, read_standing(header, arrays.get("removed_codes", np.zeros(0, "u4"))))
+
+
+def _coded(header: dict[str, Any], arrays: Arrays, n_rows: int) -> CodedRows | None:
+    if "tails" not in arrays:
+        return None
     depths = arrays["depths"].astype(int)
     bits = BitBook(depths, np.zeros((len(depths), PLANES), np.float32), arrays["stakes"])
     bits.weights[bits.has_plane] = arrays["weights"]
@@ -110,7 +188,7 @@ def read_parts(data: np.ndarray, path: PathLike) -> tuple[Collection, dict[str, 
     blocks, runs = arrays["blocks"], runs_of(arrays["sizes"].astype(int))
     shelf = Shelf(blocks, arrays["tails"], runs, np.full(len(blocks), 0xFFFF, np.uint16))
     _check_shapes(coder, shelf)
-    return Collection(coder, shelf, names.from_stored(arrays), "id_text" in arrays), header
+    return coded_rows(coder, shelf, n_rows)
 
 
 def _check_shapes(coder: Coder, shelf: Shelf) -> None:

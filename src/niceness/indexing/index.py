@@ -12,19 +12,20 @@ from niceness.base.display import Reported
 from niceness.base.errors import InputError, warn
 from niceness.base.output import PathLike
 from niceness.base.work import working
+from niceness.certifying.candidate import Candidate
 from niceness.certifying.certificate import Certificate
 from niceness.certifying.inputs import Asked
-from niceness.certifying.measured import Measured
+from niceness.certifying.searcher import own_searcher
 from niceness.data.names import in_column_order
 from niceness.data.vectors import one_or_many
+from niceness.engine.originals import n_to_rescore
 from niceness.engine.search import MOST_RESULTS, check_searchable
-from niceness.indexing import file, names, renewal
-from niceness.indexing.collection import MOST_ROWS, Collection, View
-from niceness.indexing.drift import warn_of_drift
-from niceness.indexing.partition import Placed
-from niceness.indexing.searching import BadQuery, Found, Scanner, rescored
-from niceness.indexing.selecting import allowed_view, originals, serials_to_remove
-from niceness.indexing.standing import Standing, read_standing, write_standing
+from niceness.indexing import changes, file, renewal
+from niceness.indexing.rescoring import rescored
+from niceness.indexing.scanner import BadQuery
+from niceness.indexing.searcher import searcher_of
+from niceness.indexing.selecting import only_allowed
+from niceness.indexing.standing import State
 from niceness.linalg.unit_rows import unit_rows
 
 # Given the full vectors, an index that was certified without them rescores this many per result.
@@ -34,62 +35,70 @@ RESCORED_PER_RESULT = 3
 class Index(Reported):
     """A searchable collection of vectors with a certified recall, from `build_index`.
 
-    It holds codes and ids, not the vectors. Any number of threads may search it while another adds
-    or removes rows, and each search sees the whole state before or after.
+    It holds ids and codes, and the full vectors only of rows that its codes would not serve. Any
+    number of threads may search it while another changes it. Each search sees the whole state
+    before or after, and an interrupted change leaves one or the other.
     """
 
-    def __init__(self, collection: Collection, standing: Standing) -> None:
-        self._collection, self._standing = collection, standing
-        self._coder, self._scanner = collection.coder, Scanner(collection.coder)
-        self._lock = threading.RLock()
+    def __init__(self, state: State) -> None:
+        # Changes take the lock, and replace the state in one step. Nothing else needs it.
+        self._state, self._lock = state, threading.RLock()
 
     @property
     def certificate(self) -> Certificate:
         """After a change, its first note says that it speaks of the earlier rows."""
-        return self._standing.shown_certificate()
+        return self._state.certificate
 
     @property
     def is_certified(self) -> bool:
-        """Whether the rows and the effort are still those that were certified."""
-        return not self._standing.changes()
+        """Whether the certificate is for today's rows and effort, and shows the target met."""
+        return self._state.is_certified
 
     @property
     def effort(self) -> int:
-        """How many lists' worth of rows a search scans. It may be set."""
-        return self._standing.effort
+        """How many lists' worth of rows a search scans at the least. It may be set."""
+        return self._state.standing.effort
 
     @effort.setter
     def effort(self, effort: int) -> None:
         with self._lock:
-            self._standing = replace(self._standing, effort=whole_number(effort, "effort"))
+            collection, standing = self._state
+            self._state = State(
+                collection, replace(standing, effort=whole_number(effort, "effort"))
+            )
 
     @property
-    def frontier(self) -> tuple[Measured, ...]:
+    def frontier(self) -> tuple[Candidate, ...]:
         """Efforts that were tried when it was built or last tuned."""
-        return self._standing.frontier
+        return self._state.standing.frontier
 
     @property
     def metric(self) -> str:
-        return self._coder.frame.metric
+        return self._state.collection.metric
 
     @property
     def dimensions(self) -> int:
-        return self._coder.width
+        return self._state.collection.width
 
     @property
     def ids(self) -> np.ndarray:
-        """In the order of their arrival."""
-        view = self._collection.view
-        return names.with_gaps(view.table, view.serials)
+        """In ascending order if they are row numbers, and otherwise in order of arrival."""
+        state = self._state
+        return state.collection.ids.of(state.serials).copy()
+
+    @property
+    def n_exact(self) -> int:
+        """The number of rows that are stored exactly, and not as codes."""
+        return len(self._state.collection.exact.live)
 
     @property
     def bytes_per_vector(self) -> float:
         """The size of its saved file, over its rows."""
-        with self._lock:
-            return file.size_of(self._parts()) / max(1, len(self))
+        state = self._state
+        return file.size_of(state) / max(1, state.collection.n_rows)
 
     def __len__(self) -> int:
-        return self._collection.view.n_rows
+        return self._state.collection.n_rows
 
     def search(
         self,
@@ -98,6 +107,7 @@ class Index(Reported):
         allowed: Any = None,
         *,
         vectors: Any = None,
+        rescore: int | bool | None = None,
         n_jobs: int | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The ids and scores of each query's best rows, best first. One query may be 1-D.
@@ -110,101 +120,79 @@ class Index(Reported):
         k : int, optional
             The default is the certified one. Any other gets a warning that it is not.
         allowed : collection of ids or boolean mask, optional
-            The only rows that may be found. A mask is in the order of `ids`.
+            The only rows that may be found. `docs/search.md` says how a mask names them.
         vectors : array-like or function, optional
             The full vectors, perhaps mapped from disk, by which the best candidates are reordered
-            and scored exactly: in the order of `ids`, or a function from ids to their rows.
+            and scored exactly: a table that names its rows as a mask does, or a function from ids
+            to their rows. An index that was built with `rescore` needs them.
+        rescore : int or False, optional
+            Another number of candidates to reorder, or False for none. Neither is certified.
         """
-        certified = self._standing.certificate
+        state = self._state
+        collection, certified = state.collection, state.standing.certificate
         k = certified.k if k is None else k
         if type(k) is not int or k != certified.k:
-            if whole_number(k, "k") > MOST_RESULTS:
+            if (k := whole_number(k, "k")) > MOST_RESULTS:
                 raise InputError(f"k may be {MOST_RESULTS:,} at most")
-            if k != certified.k:
+            if k != certified.k and collection.coded:
                 warn(f"this index was certified for k={certified.k}; k={k} is uncertified")
-        if certified.rescore and vectors is None:
-            warn(
-                f"this index was certified with its best {certified.rescore} rescored; pass "
-                "vectors= (--vectors) to get that recall"
-            )
-        return self._search(queries, int(k), allowed, vectors, self._standing.effort, n_jobs)
-
-    def _search(
-        self, given: Any, k: int, allowed: Any, vectors: Any, effort: int, n_jobs: Any = None
-    ) -> Found:
-        view = self._collection.view if allowed is None else self._allowing(allowed)
-        # The kernel notices bad values, so the commonest input needs no other look.
-        is_plain = type(given) is np.ndarray and given.dtype == np.float32 and given.size
-        if is_plain and given.shape[-1:] == (self._coder.width,) and given.ndim <= 2:
-            queries, is_one = (given[None], True) if given.ndim == 1 else (given, False)
+        terms = (certified.rescore, certified.k)
+        depth = n_to_rescore(rescore, vectors, k, terms, RESCORED_PER_RESULT)
+        reach = state.reach(state.standing.effort, is_filtered=allowed is not None)
+        searched = collection if allowed is None else only_allowed(allowed, state)
+        # The scan kernel notices bad values, so the commonest input needs no other look.
+        is_plain = type(queries) is np.ndarray and queries.dtype == np.float32 and queries.size
+        if (
+            is_plain
+            and collection.coded
+            and queries.shape[-1:] == (collection.width,)
+            and queries.ndim <= 2
+        ):
+            asked, is_one = (queries[None], True) if queries.ndim == 1 else (queries, False)
         else:
-            queries, is_one = self._vectors(given, "queries")
-            queries = unit_rows(queries) if self.metric == "cosine" else queries
-        depth = k
-        if vectors is not None:
-            depth = max(k, self._standing.certificate.rescore or RESCORED_PER_RESULT * k)
+            asked, is_one = self._vectors(queries, "queries")
+            asked = unit_rows(asked) if collection.metric == "cosine" else asked
         try:
-            found = self._scanner.search(view, queries, depth, effort, n_jobs)
+            found = searched.search(asked, depth or k, reach, n_jobs)
         except BadQuery:
-            self._vectors(given, "queries")
+            self._vectors(queries, "queries")
             raise
-        if vectors is not None:
+        if depth:
             with working(n_jobs, shows_progress=False):
-                rows, rows_of = originals(vectors, view, self._coder, self._standing)
-                found = rescored(self._coder, rows, queries, found, rows_of, k)
-        ids, scores = names.with_gaps(view.table, found[0]), found[1]
+                found = rescored(state, vectors, asked, found, k)
+        ids, scores = collection.ids.of(found[0]), found[1]
         return (ids[0], scores[0]) if is_one else (ids, scores)
 
     def add(self, vectors: Any, ids: Any = None, *, n_jobs: int | None = None) -> np.ndarray:
         """Add one row or many, and return their ids. An id that is taken refuses them all.
 
-        An index that was built without ids goes on counting.
+        An index that was built without ids goes on counting. A row that its codes would not serve
+        is stored exactly, and a warning says when `rebuild` has become worthwhile.
         """
         rows, _ = self._vectors(vectors, "vectors")
-        if ids is None and self._standing.next_id is None:
-            raise InputError("this index has ids of its own; pass one for each new row")
-        ids = None if ids is None else names.check_ids(ids, len(rows), self._collection.are_text)
-        with working(n_jobs, shows_progress=False):
-            placed = Placed(self._coder.frame, rows)
-            lists = self._coder.partition.lists_of(placed)
-            warn_of_drift(self._coder, placed, lists)
-            records = self._coder.encode(placed, lists)
-        with self._lock:
-            standing, next_id = self._standing, self._standing.next_id
-            ids = np.arange(len(rows)) + (next_id or 0) if ids is None else ids
-            if (is_taken := self._collection.serials_of(ids) >= 0).any():
-                raise InputError(
-                    f"the index already has the id {ids[is_taken].tolist()[0]!r}; remove it first. "
-                    "No row was added"
-                )
-            if not self._collection.are_text:
-                names.check_beside(ids, self._collection.view.table)
-            if self._collection.view.n_serials + len(ids) > MOST_ROWS:
-                raise InputError(f"an index holds {MOST_ROWS:,} rows at most")
-            self._collection.add(records, lists, ids)
-            if next_id is not None:
-                next_id = max(next_id, int(ids.max()) + 1) if int(ids.max()) < 2**62 else None
-            self._changed(replace(standing, n_added=standing.n_added + len(ids), next_id=next_id))
+        with self._lock, working(n_jobs, shows_progress=False):
+            before = self._state
+            after, ids = changes.with_rows(before, rows, ids)
+            self._state = after
+        if (advice := changes.rebuild_advice(after)) and not changes.rebuild_advice(before):
+            warn(advice)
         return ids
 
     def remove(self, ids: Any) -> None:
         """Remove one row or many. An unknown id refuses them all."""
         with self._lock:
-            serials, standing = serials_to_remove(ids, self._collection), self._standing
-            self._collection.remove(serials)
-            self._changed(replace(standing, n_removed=standing.n_removed + len(serials)))
+            self._state = changes.without_rows(self._state, ids)
 
     def certify(
         self, vectors: Any, queries: Any = None, *, ids: Any = None, n_jobs: int | None = None
     ) -> Certificate:
         """Renew the certificate at today's effort, with both its ends, and return it.
 
-        `vectors` are the full ones of its rows, in the order of `ids` or else named by the
-        argument `ids`. `queries` must be fresh ones, and are as in `niceness.certify`.
+        `vectors` are the full ones of its rows: a table as in `search`, or any table whose rows the
+        argument `ids` names. `queries` must be fresh ones, and are as in `niceness.certify`.
         """
         with self._lock, working(n_jobs):
-            searcher, workload = self._bench(vectors, queries, ids)
-            self._standing = renewal.certified(self._standing, searcher, workload)
+            self._state = renewal.certified(self._state, Asked(vectors, queries, ids=ids))
             return self.certificate
 
     def tune(
@@ -218,51 +206,50 @@ class Index(Reported):
     ) -> Certificate:
         """Set the least effort that is certified for `recall`, by default the last target.
 
-        If there is none, it raises `TargetNotMet` and changes nothing. The rest is as in `certify`.
+        If the codes no longer reach the target that they were built for, it calls `rebuild`. If
+        they cannot reach a higher one, it raises `TargetNotMet` and changes nothing. The rest is as
+        in `certify`.
         """
         with self._lock, working(n_jobs):
-            searcher, workload = self._bench(vectors, queries, ids)
-            self._standing = renewal.tuned(self._standing, searcher, workload, recall)
+            self._state = renewal.tuned(self._state, Asked(vectors, queries, ids=ids), recall)
+            return self.certificate
+
+    def rebuild(
+        self,
+        vectors: Any,
+        queries: Any = None,
+        *,
+        recall: float | None = None,
+        ids: Any = None,
+        n_jobs: int | None = None,
+    ) -> Certificate:
+        """Fit new codes to the rows that it holds now, as `build_index` would, and keep their ids.
+
+        The arguments are `tune`'s.
+        """
+        with self._lock, working(n_jobs):
+            goal = renewal.goal_for(self._state, recall)
+            self._state = renewal.rebuilt(self._state, Asked(vectors, queries, ids=ids), goal)
             return self.certificate
 
     def save(self, path: PathLike) -> None:
         """Write it as one file, for `niceness.load`."""
-        with self._lock:
-            parts = self._parts()
-        file.write_parts(parts, path)
+        file.write_state(self._state, path)
 
     def __getstate__(self) -> bytes:
-        with self._lock:
-            return b"".join(file.sealed(self._parts()))
+        return b"".join(file.sealed(file.parts_of(self._state)))
 
     def __setstate__(self, saved: bytes) -> None:
-        collection, header = file.read_parts(np.frombuffer(saved, np.uint8), "the pickled index")
-        Index.__init__(self, collection, read_standing(header))
-
-    def _parts(self) -> list[Any]:
-        self._collection = self._collection.packed()
-        return list(file.parts_of(self._collection, write_standing(self._standing)))
-
-    def _changed(self, standing: Standing) -> None:
-        self._standing = standing
-        if self._collection.is_untidy:
-            self._collection = self._collection.packed()
-
-    def _allowing(self, allowed: Any) -> View:
-        with self._lock:
-            return allowed_view(allowed, self._collection, self._standing)
+        Index.__init__(self, file.read_state(np.frombuffer(saved, np.uint8), "the pickled index"))
 
     def _vectors(self, source: Any, name: str) -> tuple[np.ndarray, bool]:
         matrix, is_one = one_or_many(source)
-        matrix = in_column_order(matrix, name, self._standing.columns)
+        matrix = in_column_order(matrix, name, self._state.standing.columns)
         return check_searchable(matrix, name, self.metric, self.dimensions), is_one
 
-    def _bench(self, vectors: Any, queries: Any, ids: Any) -> tuple[Any, Any]:
-        rows, view = self._vectors(vectors, "vectors")[0], self._collection.view
-        asked = Asked(vectors, queries, ids=ids)
-        return renewal.bench(self._standing, self._scanner, view, self.metric, asked, rows)
+
+own_searcher.register(Index, lambda index: searcher_of(index._state))
 
 
-def read_index(path: Path) -> Index:
-    collection, header = file.read_parts(np.asarray(np.memmap(path, np.uint8, "r")), path)
-    return Index(collection, read_standing(header))
+def read_index(path: Path, mmap: bool | None) -> Index:
+    return Index(file.read_file(path, mmap))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from niceness.base.executor import dealing_to
-from niceness.data.blocks import Rows
+from niceness.data.blocks import Rows, Selection
 from niceness.indexing import costs
 from niceness.indexing.partition import ROWS_PER_CENTRE, Partition, fit_partition
 from niceness.indexing.pilot import Pilot
@@ -37,12 +37,19 @@ def _most_lists(n_rows: int) -> int:
     return max(1, min(round(MOST_LISTS * math.sqrt(n_rows)), n_rows // LEAST_LIST))
 
 
-def choose_lists(placed: Rows, sample: np.ndarray, pilot: Pilot, most: float) -> Lists:
-    """`sample` has placed rows in random order."""
+def choose_lists(
+    placed: Rows, fitted: np.ndarray, sample: np.ndarray, pilot: Pilot, most: float
+) -> Lists:
+    """Assign every row to a list, with centroids that only the `fitted` rows have shaped.
+
+    `sample` has some of those, placed, in random order.
+    """
     most = max(1, min(most, _most_lists(placed.shape[0]), len(sample)))
     partition = fit_partition(sample, _count(sample, pilot, placed.shape[0], int(most)))
     used, lists = np.unique(partition.lists_of(placed), return_inverse=True)
-    partition, spreads = Partition(partition.centres[used]).recentred(placed, lists)
+    partition, spreads = Partition(partition.centres[used]).recentred(
+        Selection(placed, fitted), lists[fitted]
+    )
     if pilot.is_dot:
         spreads = np.sqrt(spreads.max()) - np.sqrt(spreads)
     sizes, k = np.bincount(lists), pilot.goal.k

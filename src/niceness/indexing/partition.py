@@ -13,7 +13,7 @@ from niceness.codecs.native import normalised
 from niceness.codecs.training import STRAY
 from niceness.data.blocks import Rows, fill_rows, spans
 
-ROWS_PER_CENTRE, ROUNDS = 32, 4
+ROWS_PER_CENTRE, ROUNDS, SEEDING_ROUNDS = 32, 4, 16
 BLOCK_ROWS = 1024
 
 
@@ -57,6 +57,14 @@ class Partition:
         nearness -= (self.squares / 2).astype(float32)
         return nearness.argmax(axis=1).astype(np.int32)
 
+    def ranked(self, placed: np.ndarray, rank: int) -> np.ndarray:
+        """Return each row's list of that rank in nearness, from 0."""
+        parts = (
+            (self.squares / 2 - placed[span] @ self.centres.T).argpartition(rank)[:, rank]
+            for span in spans(len(placed), BLOCK_ROWS)
+        )
+        return np.concatenate(list(parts)).astype(np.int32)
+
     def lists_of(self, placed: Rows) -> np.ndarray:
         lists = np.empty(placed.shape[0], np.int32)
         return fill_rows(
@@ -87,12 +95,29 @@ class Partition:
 
 @dealing_to(None)
 def fit_partition(sample: np.ndarray, count: int) -> Partition:
-    """Lloyd's rounds on placed rows in random order, from the first of them."""
+    """Lloyd's rounds on placed rows in random order."""
     rows = sample[: count * ROWS_PER_CENTRE]
-    partition = Partition(sample[:count])
+    partition = Partition(_first_centres(rows, count))
     for _ in range(ROUNDS):
         partition = partition.recentred(rows, partition.lists_of(rows))[0]
     return partition
+
+
+def _first_centres(rows: np.ndarray, count: int) -> np.ndarray:
+    """Return rows drawn as k-means++ draws them, but a batch at a time.
+
+    Drawn uniformly, they would miss many small clusters, whose rows would be far from any centroid.
+    """
+    rng, chosen = np.random.default_rng(0), np.zeros(0, int)
+    squares, nearest = np.einsum("ij,ij->i", rows, rows), np.full(len(rows), np.inf)
+    for batch in spans(count, -(-count // SEEDING_ROUNDS)):
+        # The rows that win this race are a sample without replacement, weighted by `nearest`.
+        times = rng.exponential(size=len(rows)) / (nearest.clip(min=1e-30) if len(chosen) else 1)
+        times[chosen] = np.inf
+        chosen = np.append(chosen, drawn := times.argsort()[: batch.stop - batch.start])
+        keys = (squares[drawn] - 2 * (rows @ rows[drawn].T)).min(axis=1)
+        nearest = np.minimum(nearest, squares + keys)
+    return rows[chosen]
 
 
 @estimating_kernel

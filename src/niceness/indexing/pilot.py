@@ -13,11 +13,15 @@ from niceness.certifying.searcher import efforts_between
 from niceness.certifying.truth import Truth
 from niceness.data.blocks import spans
 from niceness.indexing.coder import Coder
-from niceness.indexing.partition import BLOCK_ROWS, Frame, Partition
+from niceness.indexing.partition import BLOCK_ROWS, Frame, Partition, fit_partition
 from niceness.linalg.unit_rows import unit_rows
 
 # Of the rows' values that are held at once.
 MOST_VALUES = 2**24
+# For a filter that is simulated: the topics, and the fewest queries by which to judge it.
+TOPICS, LEAST_FILTERED = 32, 10
+# For growth that is simulated: the neighbour by which it is judged, and its greatest effect.
+CROWDING_RANK, MOST_CROWDING = 16, 8
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,15 @@ class Pilot:
         return 1 - self.goal.limits["recall"]
 
     @cached_property
+    def crowding(self) -> np.ndarray:
+        """For each query, the factor by which four times the rows would shrink its last key."""
+        if self.is_dot:
+            return np.ones((len(self.keys), 1))
+        rank = min(CROWDING_RANK, self.keys.shape[1])
+        wide, narrow = self.keys[:, [rank - 1]], self.keys[:, [max(1, rank // 4) - 1]]
+        return (wide / narrow.clip(min=1e-30)).clip(1, MOST_CROWDING)
+
+    @cached_property
     def directions(self) -> np.ndarray:
         """Error reorders neighbours when it lies along the step to one, or under dot the query."""
         if self.is_dot:
@@ -80,13 +93,15 @@ class Pilot:
     def errors(self, coder: Coder, lists: np.ndarray) -> Errors:
         rests, blocks = coder.rests(self.placed, lists), spans(len(lists), BLOCK_ROWS // 2)
         parts = Threads().map(lambda span: coder.restored(rests[span]), blocks, "Trying a size")
-        whole, head, scales = map(np.concatenate, zip(*parts, strict=True))
+        whole, head, scales, excess = map(np.concatenate, zip(*parts, strict=True))
         found = Errors(*np.empty((3, *self.keys.shape)))
         for at, (query, line) in enumerate(zip(self.queries, self.members, strict=True)):
             steps = query - coder.partition.centres[lists[line]] * (not self.is_dot)
             found.whole[at] = 2 * np.einsum("ij,ij->i", steps, rests[line] - whole[line])
             found.head[at] = 2 * np.einsum("ij,ij->i", steps, rests[line] - head[line])
             found.reaches[at] = np.linalg.norm(steps, axis=1).clip(min=1e-15)
+        found.whole[:] -= excess[self.members]
+        found.head[:] -= excess[self.members]
         found.head[:] /= found.reaches * scales[self.members].clip(min=1e-15)
         return found
 
@@ -94,19 +109,49 @@ class Pilot:
         """By scanning every row."""
         return self._forecaster(errors, np.zeros(errors.shape))(1)
 
+    def recall_of_scan(self, errors: np.ndarray) -> float:
+        """Return the mean recall of a search that scans every row."""
+        return float(self._recalls(errors, np.zeros(errors.shape))(1).mean())
+
     def rows_needed(self, errors: np.ndarray, before: np.ndarray, n_rows: int) -> int:
         """The fewest to scan that look set to be certified."""
         return least_passing(efforts_between(1, n_rows), self._forecaster(errors, before))
 
     def _forecaster(self, errors: np.ndarray, before: np.ndarray) -> Callable[[int], bool]:
+        recalls = self._recalls(errors, before)
+        return lambda budget: self.goal.slack({"recall": recalls(budget)}, self.n_final) >= 0
+
+    def _recalls(self, errors: np.ndarray, before: np.ndarray) -> Callable[[int], np.ndarray]:
+        """Return the queries' recalls as a function of the number of rows scanned."""
         # Errors of the opposite sign are as likely, and counting both steadies the forecast.
         order = np.stack([self.keys + errors, self.keys - errors], axis=1).argsort()
         is_true, before = (np.take_along_axis(a[:, None], order, 2) for a in (self.is_true, before))
 
-        def passes(budget: int) -> bool:
+        def recalls(budget: int) -> np.ndarray:
             is_seen = before < budget
             found = (is_true & is_seen & (is_seen.cumsum(axis=2) <= self.n_kept)).sum(axis=2)
-            recalls = found.clip(max=self.goal.k).ravel() / self.goal.k
-            return self.goal.slack({"recall": recalls}, self.n_final) >= 0
+            return found.clip(max=self.goal.k).ravel() / self.goal.k
 
-        return passes
+        return recalls
+
+
+def filtered_pilot(
+    near: Truth, pilot: Pilot, frame: Frame, centres: np.ndarray, lists: np.ndarray
+) -> Pilot | None:
+    """Return a pilot whose queries may find only rows of other topics, or None if too few can.
+
+    Such neighbours lie in other directions than a query's usual ones, along which a code may be
+    coarser. A topic is a cluster of the lists' `centres`, and every second topic is allowed.
+    """
+    shuffled = np.random.default_rng(0).permutation(centres)
+    topics = fit_partition(shuffled, min(TOPICS, len(centres))).nearest(centres)
+    is_allowed = topics[lists] % 2 == 0
+    lines = np.flatnonzero(~is_allowed[near.rows[:, 0]])
+    if len(lines) < LEAST_FILTERED or (rows := np.flatnonzero(is_allowed)).size < 4 * near.k:
+        return None
+    workload = near.workload.asking(lines).among(rows)
+    if workload.most_results < near.k:
+        return None
+    filtered = Pilot(Truth(workload, near.k), frame, pilot.goal, pilot.n_kept, pilot.n_final)
+    filtered.rows = rows[filtered.rows]
+    return filtered

@@ -24,6 +24,11 @@ from niceness.indexing.tails import Reader, fetch, read_all, read_first, read_li
 from niceness.indexing.vector_ops import BLOCK, rough_keys
 
 BLOCKS_AHEAD = 4
+# A patient search visits this many times as many lists as it took to last improve its answer, and
+# these few more.
+PATIENCE, SPARE_LISTS = 4, 12
+# Its queries may be unlike those that the margin on rough keys was set for, so that is wider too.
+PATIENT_MARGIN = 1.5
 
 
 @kernel
@@ -32,12 +37,14 @@ def search(
     terms: Terms,
     shelves: tuple[Shelf, Shelf],
     budget: int,
+    is_patient: bool,
     own: Scratch,
     serials: np.ndarray,
     scores: np.ndarray,
 ) -> bool:
     """Writes `serials` and `scores`, from lists that hold `budget` live rows in all.
 
+    A patient search goes on beyond that for as long as further lists keep improving its answer.
     It stops, and returns False, at a query that cannot be searched.
     """
     worst = math.inf if terms.metric == EUCLIDEAN else -math.inf
@@ -48,7 +55,7 @@ def search(
         weighing = weigh(terms, own.prepared, own.every_bit)
         heap = serials[q : q + 1]
         heap[:] = EMPTY
-        _visit_lists(terms, shelves, budget, own, weighing, placed.nearest, heap)
+        _visit_lists(terms, shelves, budget, is_patient, own, weighing, placed.nearest, heap)
         # Each step takes the worst entry out, and keeps its bits where its score will be.
         entries = scores[q].view(np.int64)
         for rank in range(len(entries) - 1, -1, -1):
@@ -66,6 +73,7 @@ def _visit_lists(
     terms: Terms,
     shelves: tuple[Shelf, Shelf],
     budget: int,
+    is_patient: bool,
     own: Scratch,
     weighing: Weighing,
     nearest: float,
@@ -74,13 +82,15 @@ def _visit_lists(
     """Fills `heap`. The rows' order alone decides the answer, and not where they are stored."""
     prepared, places, keys = own.prepared, own.places, own.keys
     reader = Reader(terms, shelves, own, weighing.offset, heap)
-    n_waiting = n_queued = 0
+    n_waiting = n_queued = n_visited = n_wanted = 0
+    margin = PATIENT_MARGIN * terms.doubt if is_patient else terms.doubt
     upcoming = next_list(prepared.tournament)
-    while budget > 0 and upcoming >= 0:
+    while (budget > 0 or n_visited < n_wanted) and upcoming >= 0:
+        budget_before, worst_before = budget, heap[0, 0]
         current, upcoming = upcoming, next_list(prepared.tournament)
         list_key, n_fetched = prepared.list_keys[current], n_queued
         square = 1.0 if terms.metric == DOT else max(0.0, list_key + nearest)
-        doubt = float32(math.sqrt(square * terms.doubt**2 + weighing.rounding**2))
+        doubt = float32(math.sqrt(square * margin**2 + weighing.rounding**2))
         limit = key_of(heap[0, 0])
         factors = (weighing.step, weighing.base - doubt, limit - list_key)
         for part in range(2):
@@ -114,6 +124,11 @@ def _visit_lists(
         else:  # the last list's likely rows have arrived from memory by now
             read_likely(reader, n_waiting, n_fetched, float32(np.inf))
             n_waiting = n_fetched
+        if is_patient:
+            if budget < budget_before:
+                n_visited += 1
+            if heap[0, 0] != worst_before:
+                n_wanted = PATIENCE * n_visited + SPARE_LISTS
     read_all(reader, n_queued)
 
 

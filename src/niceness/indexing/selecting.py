@@ -1,37 +1,35 @@
-"""The rows that users mean by their ids, masks and full vectors."""
+"""The rows that users mean by their ids, masks and tables of full vectors."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from niceness.base.errors import InputError, warn
-from niceness.data.blocks import Rows
-from niceness.data.column import check_column
-from niceness.data.names import in_column_order
-from niceness.data.vectors import as_matrix
-from niceness.engine.originals import Checked, Fetched
-from niceness.indexing.coder import Coder
-from niceness.indexing.collection import Collection, View
-from niceness.indexing.names import listed, with_gaps
-from niceness.indexing.standing import Standing
+from niceness.data.ids import as_text, ids_or_mask
+from niceness.data.names import has_default_index, row_names, rows_by_name
+from niceness.indexing.collection import Collection
+from niceness.indexing.standing import State
+
+RowsOf = Callable[[np.ndarray], np.ndarray]  # from serials to the rows of a user's table
 
 
-def allowed_view(allowed: Any, collection: Collection, standing: Standing) -> View:
-    values, view = _column(allowed, "allowed"), collection.view
+def only_allowed(allowed: Any, state: State) -> Collection:
+    values, collection = ids_or_mask(allowed, "allowed"), state.collection
     if values.dtype == bool:
-        serials = view.serials
-        return collection.only(
-            serials[values[_rows_of(view, standing, len(values), "the mask allowed")(serials)]]
-        )
+        rows_of = rows_in(allowed, "the mask allowed", len(values), state, "the ids themselves")
+        return collection.only(collection.serials[values[rows_of(collection.serials)]])
     serials = collection.serials_of(values)
     if len(values) and (serials < 0).all():
         warn(f"none of the allowed ids, such as {values.tolist()[0]!r}, names a row of the index")
-    return collection.only(np.unique(serials[serials >= 0]))
+    is_allowed = np.zeros(collection.ids.count + 1, bool)  # the last entry takes unknown ids
+    is_allowed[serials] = True
+    return collection.only(np.flatnonzero(is_allowed[:-1]))
 
 
 def serials_to_remove(ids: Any, collection: Collection) -> np.ndarray:
-    values = _column(ids, "ids")
+    values = ids_or_mask(ids, "ids")
     if values.dtype == bool:
         raise InputError("remove takes ids, not a mask; pass index.ids[mask]")
     if (serials := collection.serials_of(values)).min(initial=0) < 0:
@@ -41,36 +39,77 @@ def serials_to_remove(ids: Any, collection: Collection) -> np.ndarray:
     return np.unique(serials)
 
 
-def originals(
-    vectors: Any, view: View, coder: Coder, standing: Standing
-) -> tuple[Rows, Callable[[np.ndarray], np.ndarray]]:
-    """The full vectors, and how to find a serial's row of them."""
-    metric, shape = coder.frame.metric, (view.n_serials, coder.width)
-    if callable(vectors):
-        return Fetched(
-            lambda serials: vectors(with_gaps(view.table, serials)), shape, metric
-        ), np.asarray
-    matrix = as_matrix(in_column_order(vectors, "vectors", standing.columns), "vectors")
-    return Checked(matrix, metric, coder.width), _rows_of(view, standing, len(matrix), "vectors")
+def rows_in(
+    table: Any, name: str, n_rows: int, state: State, remedy: str, kept: np.ndarray | None = None
+) -> RowsOf:
+    """Return how to find the index's rows in a user's mask or table. It never guesses.
 
-
-def _rows_of(
-    view: View, standing: Standing, count: int, name: str
-) -> Callable[[np.ndarray], np.ndarray]:
-    def by_id(serials: np.ndarray) -> np.ndarray:
-        ids = with_gaps(view.table, serials)
-        if ids.dtype == object or not ((ids >= 0) & (ids < count)).all():
+    `kept` are the table's rows that are not marked as queries, if any are.
+    """
+    (collection, standing), by_position = state, _by_position(n_rows, state, kept)
+    if row_names(table) is not None and not _is_as_built(table, state):
+        if standing.labels is not None and standing.next_id is not None:
             raise InputError(
-                f"{name} has {count:,} rows, which do not match the index's {view.n_rows:,}; pass "
-                "one for each of index.ids or, if those are row numbers, for each number"
+                f"the index of {name} is not that of the table that this was built from, whose "
+                "rows were numbered by position; put it in that table's order, or pass .to_numpy()"
             )
-        return ids
+        positions = by_position and by_position(collection.serials)
+        if (rows := rows_by_name(table, name, collection.live_ids, positions)) is not None:
+            return lambda serials: rows[collection.serials.searchsorted(serials)]
+    if by_position is None:
+        raise InputError(f"{name} has {n_rows:,} rows, {_mismatch(n_rows, state, remedy)}")
+    return by_position
 
-    if standing.is_in_order(count, view.n_rows):
-        return lambda serials: serials - view.removed.searchsorted(serials)
-    return by_id
+
+def labels_checksum(table: Any, ids: np.ndarray) -> int | None:
+    """Return a checksum of a pandas index that is neither the default one nor the ids."""
+    if has_default_index(table):
+        return None
+    checksum = _checksum(np.asarray(row_names(table)))
+    return None if checksum == _checksum(ids) else checksum
 
 
-def _column(given: Any, name: str) -> np.ndarray:
-    values = listed(given)
-    return check_column(values, len(values), name, name) if len(values) else np.zeros(0, int)
+def _by_position(n_rows: int, state: State, kept: np.ndarray | None) -> RowsOf | None:
+    """Return how to read a plain array, if that can be done in only one way.
+
+    Where ids are row numbers, they ascend, so the two readings here never disagree.
+    """
+    collection, standing = state
+    if standing.next_id is not None:
+        least, most = collection.id_range
+        is_unmarked = kept is None or np.isin(collection.live_ids, kept).all()
+        if least >= 0 and most < n_rows and is_unmarked:
+            return collection.ids.of
+    n_kept = n_rows if kept is None else len(kept)
+    if n_kept != collection.n_rows or (standing.has_grown and standing.has_shrunk):
+        return None
+
+    def in_order(serials: np.ndarray) -> np.ndarray:
+        places = serials - collection.removed.searchsorted(serials)
+        return places if kept is None else kept[places]
+
+    return in_order
+
+
+def _mismatch(n_rows: int, state: State, remedy: str) -> str:
+    collection, standing = state
+    ways = [remedy, "a pandas object that is indexed by id"]
+    if standing.next_id is not None and collection.id_range[0] >= 0:
+        ways.append(f"a row for each id from 0 to {collection.id_range[1]:,}")
+    if standing.has_grown and standing.has_shrunk:
+        cause = "but rows have been both added and removed, so a position no longer tells the row"
+    else:
+        cause = f"which do not match the index's {collection.n_rows:,}"
+        ways.insert(0, "one for each of index.ids")
+    return f"{cause}; pass {', or '.join(ways)}"
+
+
+def _is_as_built(table: Any, state: State) -> bool:
+    labels = state.standing.labels
+    return labels is not None and labels == _checksum(np.asarray(row_names(table)))
+
+
+def _checksum(names: np.ndarray) -> int:
+    if names.dtype.kind in "iu":
+        return zlib.crc32(names.astype("<i8").tobytes())
+    return zlib.crc32("\0".join(map(as_text, names.tolist())).encode(errors="surrogatepass"))

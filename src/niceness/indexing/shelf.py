@@ -91,13 +91,18 @@ def runs_of(sizes: np.ndarray) -> np.ndarray:
 
 
 def packed_shelf(
-    fetch: Callable[[np.ndarray], np.ndarray], lists: np.ndarray, coder: Coder, on_disk: bool
+    fetch: Callable[[np.ndarray], np.ndarray],
+    lists: np.ndarray,
+    serials: np.ndarray,
+    n_serials: int,
+    coder: Coder,
+    on_disk: bool,
 ) -> Shelf:
-    """With no gaps. `lists` has a list for each serial number, and `fetch` gives their records."""
+    """Return a shelf with no gaps. `fetch` gives the records at some positions of the arrays."""
     runs = runs_of(np.bincount(lists, None, coder.n_lists))
-    shelf = blank_shelf(len(lists), coder, serial_bytes(len(lists)), runs, on_disk)
-    serials = np.argsort(lists, kind="stable")
+    shelf = blank_shelf(len(lists), coder, serial_bytes(n_serials), runs, on_disk)
+    order = np.argsort(lists, kind="stable")
     for span in spans(len(lists), CHUNK_ROWS):
-        shelf.write(np.arange(span.start, span.stop), fetch(serials[span]), serials[span])
+        shelf.write(np.arange(span.start, span.stop), fetch(order[span]), serials[order[span]])
     shelf.live[:] = 0xFFFF
     return shelf

@@ -1,5 +1,6 @@
 """Choosing the bytes of a code and of its head, by trial encodings of the pilot's near rows."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -7,16 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from niceness.base.errors import InputError
-from niceness.codecs.native import shapes
+from niceness.certifying.workload import TooLittleData
 from niceness.codecs.native_fit import REFIT_ROWS, WEIGHT_POWER, depths_for
 from niceness.indexing import costs
 from niceness.indexing.bit_book import ERRORS, Moments, bit_order, fit_bit_book
-from niceness.indexing.coder import BIAS_BYTES, FACTOR_BYTES, Coder, Rounded, rounded
-from niceness.indexing.file import model_bytes
+from niceness.indexing.coder import BIAS_BYTES, FACTOR_BYTES, Coder, Rounded, divisors, rounded
 from niceness.indexing.lists import Lists
 from niceness.indexing.partition import Frame
 from niceness.indexing.pilot import Errors, Pilot
+from niceness.indexing.vector_ops import BLOCK
 
 MOST_TRIALS, SIZE_STEP = 4, 1.025
 # The look-ups of a longer head could overflow 16 bits.
@@ -25,8 +25,15 @@ MOST_HEAD_BYTES = 256
 PRIOR_QUERIES = 20
 # At first, a near row's rough key may be too high for this share of the misses allowed.
 DOUBT_SHARE = 0.1
+# A filter may cost a search this much recall below the target, going by the pilot.
+FILTERED_LOSS = 0.008
+# For filters and growth, a code is made at most this many times as long. What error is left then
+# comes from rounding the axes, and more bytes would not lessen it.
+MOST_SPARE = 2.5
 # One byte a value does for the centres while it moves them by less than this of a list's spread.
 CENTRE_ROUNDING = 0.02
+# At most, between the arrays of a file.
+PADDING_BYTES = 1024
 
 
 class Forecast(NamedTuple):
@@ -56,14 +63,24 @@ class _Trial:
 
 class Sizer:
     def __init__(
-        self, frame: Frame, lists: Lists, rests: np.ndarray, pilot: Pilot, budget: Budget
+        self,
+        frame: Frame,
+        lists: Lists,
+        rests: np.ndarray,
+        pilot: Pilot,
+        filtered: Pilot | None,
+        budget: Budget,
     ) -> None:
         """`rests` are some rows less their centres, in random order."""
         self.frame, self.lists, self.pilot, self.budget = frame, lists, pilot, budget
+        self.filtered = filtered
         self.n_rows, self.n_lists = len(lists.of_rows), len(lists.handicaps)
+        lengths = np.linalg.norm(rests, axis=1)
+        self.usual_length = float(np.median(lengths[lengths > 0])) if lengths.any() else None
+        # Unscaled, a very long residual would get an axis to itself, and overflow its codebook.
+        rests = rests / divisors(lengths, self.usual_length).clip(min=1e-15)[:, None]
         self.axes = np.linalg.eigh((rests.T @ rests).astype(float))[1].T[::-1].astype(np.float32)
-        lengths = np.linalg.norm(rests[:REFIT_ROWS], axis=1)
-        self.shapes = shapes(rests[:REFIT_ROWS], lengths, self.axes)
+        self.shapes = self.axes @ rests[:REFIT_ROWS].T
         self.variances = np.square(self.shapes).mean(axis=1, dtype=float) + 1e-14
         asked, count = np.square(pilot.directions @ self.axes.T).mean(axis=0), len(pilot.queries)
         prior = PRIOR_QUERIES * self.variances / self.variances.sum()
@@ -81,8 +98,9 @@ class Sizer:
         size = min(sizes, key=lambda size: abs(size - min(128, 0.4 * len(self.axes))))
         while True:
             trial = self._trial(size)
-            errors = self._errors(self._with_head(trial, trial.heads[-1]))
+            errors = self._errors(coder := self._with_head(trial, trial.heads[-1]))
             forecasts = [f for size in sizes if (f := self._forecast(size, trial, errors))]
+            forecasts = self._robust(forecasts, coder, errors)
             best = min(forecasts, key=self._price, default=None)
             size = best.code_bytes if best else sizes[-1]
             tried.add(trial.size)
@@ -101,9 +119,10 @@ class Sizer:
         steps = np.geomspace(1, width, int(np.log(width) / np.log(SIZE_STEP)) + 2)
         sizes = np.unique(steps.round().astype(int)).tolist()
         if not (within := [size for size in sizes if self._bytes(size) <= self.budget.most]):
-            raise InputError(
+            raise TooLittleData(
                 f"the smallest index of these rows takes {self._bytes(1):,.1f} bytes for each, ids "
-                "and model included; raise max_bytes"
+                "and model included",
+                "raise max_bytes",
             )
         return within
 
@@ -116,7 +135,7 @@ class Sizer:
 
     def _bytes(self, size: int) -> float:
         n_axes, line_bytes = np.count_nonzero(self._depths(size)), self.lines.integers[0].nbytes
-        model = model_bytes(self.n_lists, int(n_axes), len(self.axes), line_bytes, size)
+        model = _model_bytes(self.n_lists, int(n_axes), len(self.axes), line_bytes, size)
         row = max(4, size) + FACTOR_BYTES + BIAS_BYTES
         return row + (model + self.budget.other_bytes) / self.budget.n_rows
 
@@ -134,7 +153,16 @@ class Sizer:
         lines = Rounded(self.lines.integers[kept], self.lines.steps[kept])
         handicaps = self.lists.handicaps.astype(np.float32)
         coder = Coder(
-            self.frame, lines, handicaps, bits, order, np.zeros(0), 0, self.usual_square, 0
+            self.frame,
+            lines,
+            handicaps,
+            bits,
+            order,
+            np.zeros(0),
+            0,
+            self.usual_square,
+            0,
+            self.usual_length,
         )
         heads = np.arange(4, min(max(4, size), MOST_HEAD_BYTES) + 1, 4)
         left = [importance @ moments.unexplained(_marked(coder, head)) for head in heads.tolist()]
@@ -150,6 +178,27 @@ class Sizer:
 
     def _errors(self, coder: Coder) -> Errors:
         return self.pilot.errors(coder, self.lists.of_rows[self.pilot.rows])
+
+    def _robust(self, forecasts: list[Forecast], coder: Coder, errors: Errors) -> list[Forecast]:
+        """Return those that keep the recall under a filter and after growth, going by a trial.
+
+        An error that near rows share does no harm until they are ranked against rows that were
+        added and stored exactly. So growth is simulated with half of the rows free of error.
+        """
+        pilot, filtered = self.pilot, self.filtered
+        mixed = np.where(pilot.members % 2, errors.whole * pilot.crowding, 0)
+        demands = [(pilot, mixed, 1 - pilot.allowance)]
+        if filtered:
+            far = filtered.errors(coder, self.lists.of_rows[filtered.rows]).whole
+            demands.append((filtered, far, 1 - pilot.allowance - FILTERED_LOSS))
+
+        def is_enough(forecast: Forecast) -> bool:
+            if forecast.code_bytes >= MOST_SPARE * forecasts[0].code_bytes:
+                return True
+            ratio = self._error(forecast.code_bytes) / self._error(coder.size)
+            return all(one.recall_of_scan(some * ratio) >= least for one, some, least in demands)
+
+        return forecasts[bisect_left(forecasts[:-1], True, key=is_enough) :]
 
     def _scan_costs(self, trial: _Trial, n_rows: int, size: int) -> np.ndarray:
         scanning = costs.scanning(n_rows, self.n_rows / self.n_lists, trial.heads)
@@ -178,3 +227,10 @@ def _marked(coder: Coder, head_bytes: int) -> np.ndarray:
     marked = np.zeros(coder.bits.weights.shape, bool)
     marked.flat[coder.order[: 8 * head_bytes]] = True
     return marked
+
+
+def _model_bytes(n_lists: int, n_axes: int, width: int, line_bytes: int, code_bytes: int) -> int:
+    """At most, for the arrays that do not grow with the rows, and their padding."""
+    lines, axes = (n_lists + n_axes) * (line_bytes + 4), n_axes * (1 + 4 + 4)
+    bits = 8 * code_bytes * (4 + 4) + 32 * max(4, min(code_bytes, 256))
+    return 8 * width + lines + 8 * n_lists + axes + bits + BLOCK * (code_bytes + 8) + PADDING_BYTES

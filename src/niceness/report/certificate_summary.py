@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from niceness.base.wording import counted, number, percent, settings_text
 from niceness.certifying.certificate import Certificate
 from niceness.certifying.targets.catalog import TARGETS
+from niceness.certifying.workload import ANY_QUERY, OWN_ROWS
 from niceness.report.summary import Summary, Table
 from niceness.tuning.result import Tuning
 
@@ -27,7 +28,7 @@ def certificate_summary(certificate: Certificate) -> Summary:
     search, recall = certificate.search or "the search", certificate["recall"]
     title = f"{_sentence_case(search)}: recall@{certificate.k} is {number(recall.value)}"
     return Summary(
-        title + f" ({certificate.metric})" * bool(certificate.metric),
+        title + f" ({certificate.metric})" * bool(certificate.metric) + scope(certificate),
         Table(["", "measured", "low", "high"], lines),
         list(claims(certificate)),
         list(certificate.notes),
@@ -42,7 +43,7 @@ def tuning_summary(tuning: Tuning) -> Summary:
     chosen = next(measured for measured in reversed(tested) if measured.passed)
     lines = [
         [
-            "certified" if m is chosen else "dearer" if m.passed else "not certified",
+            "certified" if m is chosen else "costlier" if m.passed else "not certified",
             *(
                 settings_text(m.settings),
                 *map(number, m.scores.values()),
@@ -53,7 +54,8 @@ def tuning_summary(tuning: Tuning) -> Summary:
         if m in (*tested[:2], chosen, tested[-1])
     ]
     return Summary(
-        f"{_sentence_case(certificate.search or '')} is the cheapest setting certified",
+        f"{_sentence_case(certificate.search or '')} is the cheapest setting certified"
+        + scope(certificate),
         Table(["", "setting", *certificate, "ms a query"], lines),
         list(claims(certificate)),
         list(certificate.notes),
@@ -66,7 +68,15 @@ def terms_of(certificate: Certificate) -> dict[str, str]:
     return {name: TERMS[name] for name in certificate if name in TERMS}
 
 
+def scope(certificate: Certificate) -> str:
+    """Return the end of a title, which says so if no real query was seen."""
+    return f", for queries like {OWN_ROWS}" if certificate.covers == OWN_ROWS else ""
+
+
 def claims(certificate: Certificate) -> Iterator[str]:
+    if certificate.covers == ANY_QUERY:
+        yield "The search is exact: it finds the true nearest rows of any query."
+        return
     certain = [
         f"{target.claim.format(k=certificate.k)} {_rounded(limit, -target.direction)}"
         for name, target in TARGETS.items()
@@ -80,11 +90,15 @@ def claims(certificate: Certificate) -> Iterator[str]:
         if certificate.filter
         else f"this database of {rows}"
     )
+    remedy = (
+        "Real queries may do worse; pass some as queries (--queries) to cover them."
+        if certificate.covers == OWN_ROWS
+        else "Certify again when the queries or the rows change."
+    )
     yield (
         f"With {100 * certificate.confidence_level:g}% confidence, "
-        f"{' and '.join(certain) or 'nothing is certain'}{rescoring * bool(certificate.rescore)}. "
-        f"This covers queries like {asked}, against {database}; certify again when "
-        "either changes."
+        f"{' and '.join(certain) or 'nothing is certain'}{rescoring * bool(certificate.rescore)}, "
+        f"for queries like {asked}. This holds against {database}. {remedy}"
     )
     measured = [f"{n.replace('_', ' ')} {number(s.value)}" for n, s in certificate.items()]
     poor = (

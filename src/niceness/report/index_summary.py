@@ -1,52 +1,70 @@
 """The table and the plain sentences for an index."""
 
 from niceness.base.wording import counted, number
+from niceness.indexing import file
+from niceness.indexing.changes import rebuild_advice
 from niceness.indexing.index import Index
-from niceness.report.certificate_summary import LADDER_TERMS, claims, terms_of
+from niceness.indexing.standing import State
+from niceness.report.certificate_summary import LADDER_TERMS, claims, scope, terms_of
 from niceness.report.plan_summary import megabytes
 from niceness.report.summary import Summary, Table
 
 INDEX_TERMS = {
-    "effort": "Rows are dealt into lists, and a search scans this many lists' worth.",
+    "effort": "Rows are assigned to lists, and a search scans at least this many lists' worth.",
 }
 
 
 def index_summary(index: Index) -> Summary:
-    certificate, size, full = index.certificate, index.bytes_per_vector, 4 * index.dimensions
-    tested = [m for m in index.frontier if m.stage != "pilot"]
-    chosen = next(measured for measured in reversed(tested) if measured.passed)
-    is_current = (
-        chosen.effort == index._standing.certified_effort and certificate["recall"].high == 1
-    )
-    lines = [
-        [
-            "not certified"
-            if not m.passed
-            else "dearer"
-            if m is not chosen
-            else "certified"
-            if is_current
-            else "as built",
-            *(str(m.effort), number(m.scores["recall"]), f"{1 / m.seconds_per_query:,.0f}"),
-        ]
-        for m in tested
-        if m in (*tested[:2], chosen, tested[-1])
-    ]
-    state = "" if index.is_certified else ", changed since it was certified"
+    state = index._state
+    (collection, standing), certificate, size = state, state.certificate, file.size_of(state)
+    n_rows, n_exact = collection.n_rows, len(collection.exact.live)
+    certain, *measured = claims(certificate)
+    if standing.changes():
+        status, certain = ", changed since it was certified", f"Before the change: {certain}"
+        next_step = "Renew the certificate with index.tune(vectors, queries)."
+    elif not state.is_certified:
+        status = f", not certified for its target recall of {standing.recall:g}{scope(certificate)}"
+        next_step = "Call index.tune(vectors, queries) to find an effort that meets the target."
+    else:
+        status = f", certified{scope(certificate)[1:]}" if scope(certificate) else ""
+        next_step = "Call index.search(queries), or run niceness search INDEX QUERIES."
+        if certificate.rescore:
+            next_step = (
+                "Call index.search(queries, vectors=vectors), or run niceness search INDEX QUERIES "
+                "--vectors DATA."
+            )
     sizes = (
-        f"Its file takes {megabytes(round(size * len(index)))}, with ids and all that it learned, "
-        f"against {megabytes(full * len(index))} for the vectors in float32."
+        f"Its file takes {megabytes(size)}, with ids and all that it learned, against "
+        f"{megabytes(4 * collection.width * n_rows)} for the vectors in float32."
     )
-    rows = counted(len(index), "row")
-    certain, measured = claims(certificate)
+    advice = rebuild_advice(state)
+    if collection.coded and n_exact and not advice:
+        sizes += f" It stores {counted(n_exact, 'row')} exactly, which its codes would not serve."
+    title = f"An index of {counted(n_rows, 'row')} at {size / max(1, n_rows):,.0f} bytes each"
     return Summary(
-        f"An index of {rows} at {size:,.0f} bytes each ({index.metric}){state}",
-        Table(["", "effort", "recall", "queries a second"], lines),
-        [certain if index.is_certified else f"Before the change: {certain}", measured, sizes],
-        list(certificate.notes),
-        "Call index.search(queries), or run niceness search INDEX QUERIES. After adding or "
-        "removing many rows, renew the certificate with index.tune."
-        if index.is_certified
-        else "Renew the certificate with index.certify(vectors, queries), or with index.tune.",
-        terms_of(certificate) | INDEX_TERMS | LADDER_TERMS,
+        f"{title} ({collection.metric}){status}",
+        _efforts_table(state) if collection.coded else Table(["", "recall"], [["exact", "1"]]),
+        [certain, *measured, sizes],
+        [*certificate.notes, *([advice] if advice else [])],
+        next_step,
+        terms_of(certificate) | (INDEX_TERMS | LADDER_TERMS if collection.coded else {}),
     )
+
+
+def _efforts_table(state: State) -> Table:
+    """Return the first efforts that were tested, the one that was chosen, and the last."""
+    standing = state.standing
+    tested = [candidate for candidate in standing.frontier if candidate.stage != "pilot"]
+    chosen = next(candidate for candidate in reversed(tested) if candidate.passed)
+    is_current = (
+        state.is_certified and standing.certificate["recall"].value == chosen.scores["recall"]
+    )
+    lines = []
+    for one in tested:
+        if one in (*tested[:2], chosen, tested[-1]):
+            role = "costlier" if one.passed else "not certified"
+            if one is chosen:
+                role = "certified" if is_current else "as last tuned"
+            speed = f"{1 / one.seconds_per_query:,.0f}"
+            lines.append([role, str(one.effort), number(one.scores["recall"]), speed])
+    return Table(["", "effort", "recall", "queries a second"], lines)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from niceness.base.wording import counted, number
-from niceness.report.certificate_summary import LADDER_TERMS, claims, terms_of
+from niceness.certifying.candidate import Candidate
+from niceness.report.certificate_summary import LADDER_TERMS, claims, scope, terms_of
 from niceness.report.summary import Summary, Table
-from niceness.shrinking.frontier import Candidate
 from niceness.shrinking.plan import Plan
 
 BASELINE_NAMES = ("float32", "95% of variance")
@@ -26,11 +26,21 @@ PLAN_TERMS = {
 
 def plan_summary(plan: Plan) -> Summary:
     certificate, full = plan.certificate, 4 * plan.dimensions
-    title = (
-        f"{plan.spec}: {counted(plan.bytes_per_vector, 'byte')} per vector, "
-        f"{full / plan.bytes_per_vector:.3g} times smaller than float32 ({plan.metric})"
+    title, rows = (
+        f"{plan.spec}: {counted(plan.bytes_per_vector, 'byte')} per vector",
+        certificate.database_rows,
     )
-    rows = certificate.database_rows
+    if not certificate.n_queries:
+        line = ["exact", plan.spec, f"{plan.bytes_per_vector:,}", "1"]
+        return Summary(
+            f"{title}, stored exactly ({plan.metric})",
+            Table(["", "spec", "bytes", "recall"], [line]),
+            list(claims(certificate)),
+            list(certificate.notes),
+            "Encode with niceness apply PLAN DATA -o codes.npy, and search with plan.search.",
+            terms_of(certificate) | {"spec": PLAN_TERMS["spec"]},
+        )
+    title += f", {full / plan.bytes_per_vector:.3g} times smaller than float32 ({plan.metric})"
     sizes = (
         f"The codes of {rows:,} rows take {megabytes(rows * plan.bytes_per_vector)}, and the model "
         f"{megabytes(plan.model_bytes)} more, against {megabytes(rows * full)} in float32. "
@@ -41,7 +51,7 @@ def plan_summary(plan: Plan) -> Summary:
         "The certificate is for a scan of all rows there; certify any index that you add."
     )
     return Summary(
-        title,
+        title + scope(certificate),
         frontier_table(plan.frontier, plan.spec, is_budget=certificate["recall"].high < 1),
         [*claims(certificate), sizes.strip()],
         notes,

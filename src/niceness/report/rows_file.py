@@ -43,7 +43,8 @@ def write_columns(columns: dict[str, np.ndarray], path: PathLike) -> None:
             pq.write_table(pa.table(columns), draft)
         else:
             with draft.open("w", newline="", encoding="utf-8") as file:
-                write_delimited(columns, file, DELIMITERS[suffix])
+                safe = {name: _without_formulas(values) for name, values in columns.items()}
+                write_delimited(safe, file, DELIMITERS[suffix])
 
 
 def write_delimited(
@@ -55,10 +56,14 @@ def write_delimited(
 
 
 def _cells(values: np.ndarray) -> list[object]:
-    if values.dtype.kind != "U":
-        return [None if value != value else value for value in values.tolist()]
-    # A leading apostrophe stops a spreadsheet from running the text as a formula.
-    return [f"'{text}" if _is_formula(text) else text for text in values.tolist()]
+    return [None if value != value else value for value in values.tolist()]
+
+
+def _without_formulas(values: np.ndarray) -> np.ndarray:
+    """Return text with an apostrophe wherever a spreadsheet would run it as a formula."""
+    if values.dtype.kind not in "UO":
+        return values
+    return np.array([f"'{text}" if _is_formula(text) else text for text in values.tolist()], object)
 
 
 def _is_formula(text: str) -> bool:

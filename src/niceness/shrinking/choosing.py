@@ -1,157 +1,148 @@
-"""Choosing a ladder of ever smaller codecs on the pilot's queries, and descending it."""
+"""The codecs that `shrink` may choose among, and the rows that it tries them on."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
+from typing import Any, NamedTuple
 
-from niceness.base.executor import dealing_to
-from niceness.base.progress import announced_as
+import numpy as np
+
+from niceness.base.duration import LONG_SECONDS, pair_seconds, spoken
+from niceness.base.errors import InputError, warn
+from niceness.base.executor import bulk_executor, dealing_to
+from niceness.base.progress import announce, announced_as
+from niceness.base.strict_json import attributes
+from niceness.certifying.candidate import Candidate, shortfall
+from niceness.certifying.certificate import Certificate, certificate_of, contexts_of
+from niceness.certifying.cheapest import Series, Trials, cheapest_certified
 from niceness.certifying.goal import Goal
-from niceness.certifying.grader import grade
-from niceness.certifying.ladder import Rung, descend, rung_costs, screened
-from niceness.certifying.pilot import RESOLUTION, least_passing
+from niceness.certifying.grader import Setting, Trial
+from niceness.certifying.pilot import split_queries
 from niceness.certifying.truth import Truth
-from niceness.codecs.base import Line
-from niceness.codecs.families import fit_codec
+from niceness.certifying.workload import Workload
+from niceness.codecs.base import Codec
+from niceness.codecs.families import fit_codec, lines_of
 from niceness.codecs.training import Training
-from niceness.shrinking.frontier import Candidate
-from niceness.stores.plans import CodecSearcher
+from niceness.data.blocks import map_blocks
+from niceness.shrinking.drift import usual_error
+from niceness.shrinking.searcher import CodecSearcher
+from niceness.stores.holdings import lines_for
 
-# Each rung below the pilot's choice is at most this share of the last.
-DESCENT = 0.985
-# That of a database so large that the pilot sees only part of it.
-STEEP_DESCENT = 0.96
-# Screened rungs share the confidence, so they are few.
-SCREENED_DESCENT, MOST_SCREENED = 0.98, 15
+BASELINES = ("float32", "pca:0.95")
+# Each size below the pilot's choice is at most this share of the last. The steps are larger where
+# the pilot sees only part of the database, and where sizes are screened.
+DESCENT, STEEP_DESCENT, SCREENED_DESCENT = 0.985, 0.96, 0.98
+# In a larger database, the pilot searches only rows that lie near its queries.
+PILOT_ROWS, DEPTH = 50_000, 5
+# The near rows are used, by the pilot and to screen sizes, if they are at most this share of all.
+PILOT_SHARE, SCREENED_SHARE = 1 / 2, 1 / 3
+GLANCE_QUERIES, GLANCE_DEPTH = 100, 2
+AMPLE = 4
+# A shrink takes about as long as this many exact searches of its queries.
+SEARCHES_PER_SHRINK = 6
 
 
-@dataclass
-class Chooser:
-    training: Training
-    goal: Goal
-    pilot: Truth
-    final: Truth
+class Choices(NamedTuple):
+    """The arguments of `shrink` that say what may be tried."""
+
+    codecs: Any
+    budget: float
+    store: str | None
     rescore: int | None
-    near_final: Truth | None = None  # among only the rows near its queries, if that is far fewer
-    glance: Truth | None = None  # a small part of such a pilot
-    frontier: list[Candidate] = field(default_factory=list)
-    slacks: dict[str, float] = field(default_factory=dict)
 
-    def certified(self, lines: list[Line]) -> Rung[CodecSearcher] | None:
-        if self.near_final:
-            return self._screened(self._ladder(lines), self.near_final)
-        ladder, best = (self._searcher(spec, self.final) for spec in self._ladder(lines)), None
-        for rung in descend(ladder, self.final, self.goal):
-            self._record(rung, "certification", self.final)
-            best = rung if rung.passed else best
-        return best
 
-    def _screened(self, specs: list[str], near: Truth) -> Rung[CodecSearcher] | None:
-        goal = replace(self.goal, delta=self.goal.delta / len(specs))
-
-        def tested(truth: Truth, stage: str, spec: str) -> Rung[CodecSearcher]:
-            (rung,) = descend([self._searcher(spec, truth)], truth, goal)
-            self._record(rung, stage, truth)
-            return rung
-
-        @dealing_to(None)
-        def looks_good(spec: str) -> bool:
-            return tested(near, "pilot", spec).passed
-
-        last = screened(specs, looks_good, partial(tested, self.final, "certification"))
-        return last if last.passed else None
-
-    def best_within_budget(self, lines: list[Line]) -> Rung[CodecSearcher]:
-        """Of each line's largest, the pilot's best by recall, which is its steadiest score."""
-        specs = list(dict.fromkeys(line.specs[max(line.specs)] for line in lines))
-        for spec in specs:
-            self.forecast(spec, "pilot")
-        tried = zip(self.frontier[-len(specs) :], specs, strict=True)
-        _, spec = max(tried, key=lambda pair: (pair[0].scores["recall"], -pair[0].bytes_per_vector))
-        (rung,) = descend([self._searcher(spec, self.final)], self.final, self.goal)
-        self._record(rung, "certification", self.final)
-        return rung
-
-    def forecast(self, spec: str, stage: str, truth: Truth | None = None) -> float:
-        """The slack that the certifying queries would show, if they were like the pilot's."""
-        truth = truth or self.pilot
-        with announced_as(f"Trying {spec}"), dealing_to(None):
-            searcher = self._searcher(spec, truth)
-            outcomes = grade(searcher, truth)
-        slack = self.goal.slack(outcomes, len(self.final.workload.queries))
-        self._record(Rung(searcher, outcomes, slack >= 0), stage, truth)
-        return slack
-
-    def _searcher(self, spec: str, truth: Truth) -> CodecSearcher:
-        with announced_as(f"Fitting {spec}"):
-            codec = fit_codec(spec, self.training)
-        return CodecSearcher(codec, truth.workload.database, self.rescore)
-
-    def _record(self, rung: Rung[CodecSearcher], stage: str, truth: Truth) -> None:
-        codec = rung.searcher.codec
-        self.frontier.append(
-            Candidate(
-                codec.family,
-                codec.spec,
-                codec.bytes_per_vector,
-                codec.model_bytes,
-                {name: float(values.mean()) for name, values in rung.outcomes.items()},
-                stage,
-                len(truth.workload.queries),
-                truth.workload.database.shape[0],
-                rung.passed,
-            )
+def certified_codec(
+    workload: Workload, goal: Goal, choices: Choices, seed: int
+) -> tuple[Codec, Certificate, tuple[Candidate, ...], float]:
+    """Return the smallest certified codec, its certificate, all tried, and its usual error."""
+    _warn_if_long(workload)
+    trials, database = _trials(workload, goal, choices.rescore or goal.k), workload.database
+    announce("Fitting codecs")
+    training = Training(
+        database, workload.metric, seed, choices.store is not None, workload.rows_to_fit()
+    )
+    setting = partial(_setting, training, goal.k, choices.rescore)
+    series = _series(choices, training, setting)
+    with dealing_to(None):
+        for spec in BASELINES:
+            trials.forecast(Series({0: spec}, setting).costliest, "baseline")
+    if goal.limits:
+        is_partial = trials.pilot.workload.database.shape != database.shape
+        descent = (
+            SCREENED_DESCENT if trials.near_final else STEEP_DESCENT if is_partial else DESCENT
         )
+        best = cheapest_certified(series, trials, "size", descent)
+    else:
+        best = _best_within_budget(series, trials)
+    frontier = tuple(trials.frontier)
+    if best is None:
+        raise shortfall(goal, frontier, "rescore or try other codecs")
+    codec, level = fit_codec(best.setting.codec_facts["spec"], training), round(1 - goal.delta, 12)
+    certificate = certificate_of(trials.final, best, level, goal if goal.limits else None)
+    return codec, certificate, frontier, usual_error(codec, database, trials.pilot.workload.queries)
 
-    def _slack(self, spec: str) -> float:
-        if spec not in self.slacks:
-            self.slacks[spec] = self.forecast(spec, "pilot")
-        return self.slacks[spec]
 
-    def _passes(self, line: Line, size: int) -> bool:
-        return self._slack(line.specs[size]) >= 0
+def _setting(
+    training: Training, k: int, rescore: int | None, spec: str, workload: Workload
+) -> Setting:
+    with announced_as(f"Fitting {spec}"):
+        codec = fit_codec(spec, training)
+    facts = attributes(codec, ("family", "spec", "bytes_per_vector", "model_bytes"))
+    return Setting(CodecSearcher(codec, k, rescore, None, workload.database), codec_facts=facts)
 
-    def _choice(self, lines: list[Line]) -> tuple[Line, int]:
-        """The smallest size that looks set to pass or, failing that, the likeliest."""
-        best: dict[str, tuple[Line, int]] = {}
-        for line in lines:
-            # Faiss' searches are slow, so there they must look set to beat every family's best.
-            glance = self.glance if line.family == "faiss" and best else None
-            to_beat = [
-                size for family, (_, size) in best.items() if glance or family == line.family
-            ]
-            ceiling = min(to_beat, default=math.inf) / RESOLUTION
-            sizes = sorted(size for size in line.specs if size <= ceiling)
-            if sizes and glance and self.forecast(line.specs[sizes[-1]], "pilot", glance) < 0:
-                continue
-            if sizes and self._passes(line, sizes[-1]):
-                best[line.family] = line, least_passing(sizes, partial(self._passes, line))
-        if best:
-            return min(best.values(), key=lambda found: found[1])
-        line = max(lines, key=lambda line: self._slack(line.specs[max(line.specs)]))
-        return line, max(line.specs)
 
-    def _ladder(self, lines: list[Line]) -> list[str]:
-        line, chosen = self._choice(lines)
-        is_large = self.pilot.workload.database.shape != self.final.workload.database.shape
-        descent = SCREENED_DESCENT if self.near_final else STEEP_DESCENT if is_large else DESCENT
-        sizes = rung_costs(sorted(line.specs), chosen, self.goal, descent)
-        sizes = sizes[:MOST_SCREENED] if self.near_final else sizes
-        specs = [line.specs[size] for size in sizes]
-        has_few_queries = len(self.final.workload.queries) < 2 * self.goal.queries_needed
-        if max(line.specs) < 2 * chosen or has_few_queries:
-            return self._safer_than(specs[0], sizes[0], lines) + specs
-        return specs
+def _series(choices: Choices, training: Training, setting: Any) -> list[Series]:
+    codecs, budget, store, _ = choices
+    lines = lines_for(store, codecs, training) if store else lines_of(codecs, training)
+    if (least := min(min(line.specs) for line in lines)) > budget:
+        raise InputError(f"the smallest of these codecs takes {least:,} bytes; raise max_bytes")
+    found = []
+    for line in lines:
+        if specs := {size: spec for size, spec in line.specs.items() if size <= budget}:
+            is_float16 = specs[max(specs)] == "float16"
+            found.append(Series(specs, setting, line.family, line.family == "faiss", is_float16))
+    return found
 
-    def _safer_than(self, spec: str, size: int, lines: list[Line]) -> list[str]:
-        """Lines' largest codecs, to fall back on when the first rung may well fail."""
 
-        def safety(spec: str) -> tuple[float, bool]:
-            # On a small pilot, many codecs look as lossless as float16.
-            return self._slack(spec), spec == "float16"
+def _best_within_budget(series: list[Series], trials: Trials) -> Trial | None:
+    """Test the pilot's best among the largest of each series, by recall, its steadiest score."""
+    with dealing_to(None):
+        options = [one.costliest for one in series]
+        best = max(options, key=lambda option: (trials.forecast(option).recall, -option.cost))
+    return trials.test(best)
 
-        safer = [spec]
-        for top, other in sorted(max(line.specs.items()) for line in lines):
-            if top > size and safety(other) > safety(safer[-1]):
-                safer.append(other)
-        return safer[:0:-1]
+
+def _trials(workload: Workload, goal: Goal, n_results: int) -> Trials:
+    (pilot, others), k = split_queries(workload, goal), goal.k
+    final, near_final = Truth(others, k), None
+    # Screening divides the confidence, which few queries could not afford.
+    is_ample = bool(goal.limits) and len(others.queries) >= AMPLE * goal.queries_needed
+    if is_ample and (deep := _deep(others, DEPTH * n_results, SCREENED_SHARE)):
+        final, near_final = deep.first(k), _among_near(deep, k)
+    contexts_of(final)
+    deep = _deep(pilot, max(PILOT_ROWS // len(pilot.queries), DEPTH * n_results), PILOT_SHARE)
+    if deep is None:
+        return Trials(goal, Truth(pilot, k), final, near_final)
+    glance = _among_near(deep.of_first(GLANCE_QUERIES).first(GLANCE_DEPTH * n_results), k)
+    return Trials(goal, _among_near(deep, k), final, near_final, glance)
+
+
+def _deep(workload: Workload, depth: int, share: float) -> Truth | None:
+    is_small = depth * len(workload.queries) < share * workload.database.shape[0]
+    return Truth(workload, depth) if is_small else None
+
+
+def _among_near(deep: Truth, k: int) -> Truth:
+    rows = np.unique(deep.rows)
+    near = deep.workload.among(rows)
+    near = replace(near, database=map_blocks(np.asarray, near.database))
+    return Truth(near, k).knowing(rows.searchsorted(deep.rows[:, :k]))
+
+
+def _warn_if_long(workload: Workload) -> None:
+    n_rows, width = workload.database.shape
+    pairs = SEARCHES_PER_SHRINK * n_rows * len(workload.queries)
+    if (seconds := pairs * pair_seconds(width) / bulk_executor().workers) > LONG_SECONDS:
+        warn(
+            f"certifying against {n_rows:,} rows will take about {spoken(seconds)}; "
+            "fewer queries would be quicker, and give somewhat larger codes"
+        )

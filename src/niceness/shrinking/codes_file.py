@@ -12,6 +12,7 @@ from niceness.base.progress import announce, muted
 from niceness.base.versions import check_format, opening
 from niceness.codecs.base import Codec
 from niceness.data.blocks import spans
+from niceness.data.memory import is_mapped
 
 FORMAT = 1
 BYTES_PER_WRITE = 2**24
@@ -35,7 +36,7 @@ def write_codes(codec: Codec, vectors: np.ndarray, path: PathLike) -> None:
         file.write(json.dumps(trailer | {"crc32": checksum}).encode() + b"\n")
 
 
-def read_codes(path: PathLike, codec: Codec | None = None) -> np.ndarray:
+def read_codes(path: PathLike, codec: Codec | None = None, mmap: bool | None = None) -> np.ndarray:
     path = Path(path).expanduser()
     with opening(path), path.open("rb") as file:
         codes = np.lib.format.open_memmap(path, mode="r")
@@ -50,4 +51,4 @@ def read_codes(path: PathLike, codec: Codec | None = None) -> np.ndarray:
                 f"{path} was encoded by another plan ({trailer['spec']}); use that one, or encode "
                 "the vectors again"
             )
-    return codes
+    return codes if is_mapped(path, mmap) else np.array(codes)

@@ -8,39 +8,39 @@ import numpy as np
 
 from niceness.base.arguments import number_between, whole_number
 from niceness.base.display import Reported
-from niceness.base.errors import InputError, warn
+from niceness.base.errors import InputError
 from niceness.base.output import PathLike, check_destination
 from niceness.base.values import Frozen
 from niceness.base.work import working
-from niceness.certifying.certificate import Certificate, certificate_of
-from niceness.certifying.grader import grade
-from niceness.certifying.inputs import Asked, check_workload
-from niceness.certifying.truth import Truth
+from niceness.certifying.bench import bench_for
+from niceness.certifying.candidate import Candidate
+from niceness.certifying.certificate import Certificate
+from niceness.certifying.inputs import Asked
+from niceness.certifying.searcher import own_searcher
 from niceness.codecs.base import Codec, Restored
 from niceness.data.blocks import Rows
 from niceness.data.memory import files_behind
-from niceness.data.names import column_names, in_column_order
+from niceness.data.names import in_column_order
 from niceness.data.vectors import as_matrix, check_same_rows, one_or_many
 from niceness.engine.metrics import check_row_count
-from niceness.engine.originals import Checked, Fetched
+from niceness.engine.originals import Checked, Fetched, n_to_rescore
 from niceness.engine.search import check_searchable, keys_to_rows, rescored, scores_of
 from niceness.shrinking import codes_file
 from niceness.shrinking.drift import refuse_other_rows, warn_of_drift
-from niceness.shrinking.frontier import Candidate
 from niceness.shrinking.plan_file import read_plan_parts, save_plan
+from niceness.shrinking.searcher import CodecSearcher
 from niceness.stores.holdings import HOLDINGS, recipe_for
-from niceness.stores.plans import CodecSearcher
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan(Frozen, Reported):
     """A fitted codec with its certificate. It holds none of the vectors.
 
-    `spec` names the codec, of the `family` "native", "faiss" or "portable". It takes vectors of
-    `dimensions` columns under `metric`, and needs `bytes_per_vector` for each and `model_bytes`
-    once. `frontier` has a `Candidate` for every codec that was tried. `columns` are the names
-    that it was fitted on, if any: a table with the same names is put in that order. `store` is the
-    one that it was made for, if any.
+    `spec` names the codec, of the `family` "native", "faiss", "portable" or "exact". It takes
+    vectors of `dimensions` columns under `metric`, and needs `bytes_per_vector` for each and
+    `model_bytes` once. `frontier` has a `Candidate` for every codec that was tried. `columns` are
+    the names that it was fitted on, if any: a table with the same names is put in that order.
+    `store` is the one that it was made for, if any.
     """
 
     spec: str
@@ -77,6 +77,7 @@ class Plan(Frozen, Reported):
         k: int | None = None,
         *,
         vectors: Any = None,
+        rescore: int | bool | None = None,
         return_scores: bool = False,
         n_jobs: int | None = None,
     ) -> Any:
@@ -84,8 +85,10 @@ class Plan(Frozen, Reported):
 
         One query may be 1-D. It scans every code; for speed, see `build_index`.
 
-        Given the full `vectors`, a plan made with `rescore=N` reads its best `N` and reorders them.
-        `vectors` may also be a function from an array of row numbers to those rows.
+        A plan made with `rescore=N` reads its best `N` from the full `vectors` and reorders them,
+        and refuses to search without those. They may also be a function from an array of row
+        numbers to those rows. Here `rescore` sets another number, or False for no rescoring; the
+        certificate covers neither.
 
         With `return_scores` it gives `(rows, scores)`: distances, cosines or products, to `vectors`
         or else to the decoded rows. Where a codec ranks otherwise, as by Hamming distance, no score
@@ -93,20 +96,15 @@ class Plan(Frozen, Reported):
         """
         queries, is_one = one_or_many(queries)
         codes, queries = self._codes(codes), self._vectors(queries, "queries")
-        k = whole_number(self.certificate.k if k is None else k, "k")
+        certified = self.certificate
+        k = whole_number(min(certified.k, len(codes)) if k is None else k, "k")
         if k > len(codes):
             raise InputError(f"k={k} exceeds the {len(codes):,} codes; lower it")
-        if (rescore := self.certificate.rescore or k) > k and vectors is None:
-            warn(
-                f"this plan was certified with its best {rescore} rescored; pass vectors= to "
-                "get that recall"
-            )
+        depth = n_to_rescore(rescore, vectors, k, (certified.rescore, certified.k), usual=1)
         with working(n_jobs, shows_progress=False):
             rows: Rows = Restored(self._codec, codes)
-            if vectors is None:
-                found = self._codec.search(codes, queries, k)
-            else:
-                found = self._codec.search(codes, queries, min(len(codes), max(k, rescore)))
+            found = self._codec.search(codes, queries, min(len(codes), depth or k))
+            if depth:
                 rows = self._originals(vectors, codes, found)
                 found = rescored(rows, queries, self.metric, found, k)
             if not return_scores:
@@ -142,20 +140,13 @@ class Plan(Frozen, Reported):
         n_jobs: int | None = None,
     ) -> Certificate:
         """This codec's own limits on another database, from queries that `shrink` never saw."""
-        old, rows = self.certificate, self._vectors(vectors, "vectors")
-        level = old.confidence_level if confidence_level is None else confidence_level
+        level = self.certificate.confidence_level if confidence_level is None else confidence_level
         level = number_between(level, "confidence_level", 0, 1)
         asked = Asked(
             vectors, queries, labels, query_labels, unlabelled, align, ids, qrels, query_ids
         )
-        workload = check_workload(
-            asked, rows, self.metric, old.k, 0, self.columns or column_names(vectors)
-        )
-        truth = Truth(workload, old.k)
         with working(n_jobs, shows_progress=False):
-            outcomes = grade(CodecSearcher(self._codec, workload.database, old.rescore), truth)
-            terms = {"rescore": old.rescore, "search": f"the plan {self.spec}"}
-            return certificate_of(truth, outcomes, level, None, (), **terms)
+            return bench_for(_searcher_of(self), asked, seed=0).certify(None, level)
 
     def stored_values(self, codes: Any) -> np.ndarray:
         """A portable plan's codes as numbers: float32, float16, bytes or packed bits."""
@@ -191,9 +182,9 @@ class Plan(Frozen, Reported):
         with working(n_jobs, shows_progress=False):
             codes_file.write_codes(self._codec, self._to_encode(vectors), path)
 
-    def load_codes(self, path: PathLike) -> np.ndarray:
-        """Map a file of codes into memory, and refuse it if another plan wrote it."""
-        return codes_file.read_codes(path, self._codec)
+    def load_codes(self, path: PathLike, *, mmap: bool | None = None) -> np.ndarray:
+        """Read a file of codes as `niceness.load` does, and refuse it if another plan wrote it."""
+        return codes_file.read_codes(path, self._codec, mmap)
 
     def save(self, path: PathLike) -> None:
         """Write the plan as `.npz`, for `niceness.load`."""
@@ -220,6 +211,11 @@ class Plan(Frozen, Reported):
         if self.family != family:
             raise InputError(f"{self.spec} is no {family} codec; shrink with codecs={family!r}")
         return self._codec
+
+
+@own_searcher.register
+def _searcher_of(plan: Plan) -> CodecSearcher:
+    return CodecSearcher(plan._codec, plan.certificate.k, plan.certificate.rescore, plan.columns)
 
 
 def plan_of(

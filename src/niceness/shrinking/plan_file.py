@@ -7,22 +7,18 @@ import numpy as np
 
 from niceness.base.checksums import verify_checksum, with_checksum
 from niceness.base.output import PathLike, replacing
-from niceness.base.strict_json import attributes, dumps, entries, write_scores
+from niceness.base.strict_json import attributes, dumps, write_scores
 from niceness.base.versions import check_format
+from niceness.certifying.candidate import read_frontier, write_frontier
 from niceness.certifying.certificate import read_certificate
 from niceness.certifying.saved import write_certificate
 from niceness.codecs.base import fingerprint
 from niceness.codecs.families import restore_codec
-from niceness.shrinking.frontier import Candidate
 
 FORMAT = 1
 DOCUMENT = "niceness_plan"
 
 _PLAN_KEYS = ("spec", "family", "metric", "dimensions", "bytes_per_vector", "model_bytes")
-_CANDIDATE_KEYS = (
-    "family", "spec", "bytes_per_vector", "model_bytes", "scores", "stage", "n_queries",
-    "database_rows", "passed",
-)  # fmt: skip
 
 
 def plan_json(plan: Any) -> str:
@@ -33,7 +29,7 @@ def plan_json(plan: Any) -> str:
                 "kind": "plan",
                 **attributes(plan, _PLAN_KEYS),
                 "certificate": write_scores(plan.certificate) | write_certificate(plan.certificate),
-                "frontier": [attributes(candidate, _CANDIDATE_KEYS) for candidate in plan.frontier],
+                "frontier": write_frontier(plan.frontier),
                 "fingerprint": plan._codec.fingerprint,
                 "store": plan.store,
                 "columns": plan.columns,
@@ -61,7 +57,7 @@ def read_plan_parts(path: PathLike) -> tuple[Any, ...]:
     # Kernels trust these arrays' shapes, so nothing may touch them before this.
     if fingerprint(*parts) != document["fingerprint"]:
         raise ValueError("its codec does not match its fingerprint")
-    frontier = tuple(Candidate(**entries(c, _CANDIDATE_KEYS)) for c in document["frontier"])
+    frontier = read_frontier(document["frontier"])
     certificate, columns = read_certificate(document["certificate"]), document.get("columns")
     later = (columns and tuple(columns), document.get("usual_error"), document.get("store"))
     return restore_codec(*parts), certificate, frontier, *later

@@ -1,48 +1,30 @@
 """`shrink`."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from niceness.base.arguments import one_of, seed_from, whole_number
-from niceness.base.duration import LONG_SECONDS, pair_seconds, spoken
 from niceness.base.errors import InputError, warn
-from niceness.base.executor import bulk_executor
-from niceness.base.progress import announce
 from niceness.base.work import working
-from niceness.certifying.certificate import certificate_of, contexts_of
+from niceness.certifying.certificate import exact_certificate, exact_note
 from niceness.certifying.goal import TargetNotMet, check_goal
-from niceness.certifying.inputs import Asked, check_workload
-from niceness.certifying.pilot import held_out, split_queries
+from niceness.certifying.inputs import Asked, check_workload, unmarked_rows
+from niceness.certifying.pilot import n_to_hold_out
 from niceness.certifying.targets.catalog import TARGETS
-from niceness.certifying.truth import Truth
-from niceness.certifying.workload import Workload
-from niceness.codecs.base import Line
-from niceness.codecs.families import lines_of
-from niceness.codecs.training import Training
-from niceness.data.blocks import map_blocks
+from niceness.certifying.workload import TooLittleData
+from niceness.codecs.exact import exact_codec
+from niceness.data.blocks import Selection
 from niceness.data.names import column_names
 from niceness.engine.cluster import runner_for
 from niceness.engine.metrics import PRODUCT_METRICS, check_metric
 from niceness.engine.search import MOST_RESULTS, check_searchable
-from niceness.shrinking.choosing import Chooser
-from niceness.shrinking.drift import usual_error
-from niceness.shrinking.frontier import shortfall
+from niceness.shrinking.choosing import Choices, certified_codec
 from niceness.shrinking.plan import Plan, plan_of
-from niceness.stores.holdings import HOLDINGS, lines_for
+from niceness.stores.holdings import HOLDINGS
 
-BASELINES = ("float32", "pca:0.95")
-# In a larger database, the pilot searches only rows that lie near its queries.
-PILOT_ROWS, DEPTH = 50_000, 5
-# The near rows are used, by the pilot and to screen rungs, if they are at most this share of all.
-PILOT_SHARE, SCREENED_SHARE = 1 / 2, 1 / 3
-GLANCE_QUERIES, GLANCE_DEPTH = 100, 2
-AMPLE = 4
-# A shrink takes about as long as this many exact searches of its queries.
-SEARCHES_PER_SHRINK = 6
+# With these, the user asks for no particular format, so exact storage will do if nothing else does.
+OPEN_CHOICES = ("all", "native", "portable")
 
 
 def shrink(
@@ -73,8 +55,9 @@ def shrink(
 ) -> Plan:
     """Find few bytes per vector that keep a search good, and certify them.
 
-    Queries stay in full precision, unless a `store` rounds them. Raises `TargetNotMet` when no
-    codec can be certified. `docs/shrink.md` is the guide.
+    Queries stay in full precision, unless a `store` rounds them. Where no smaller codec can be
+    certified, the plan stores the vectors exactly; if `max_bytes`, `store` or `codecs` rule that
+    out, it raises `TargetNotMet`. `docs/shrink.md` is the guide.
 
     Parameters
     ----------
@@ -84,7 +67,7 @@ def shrink(
     metric : "euclidean", "cosine" or "dot"
     queries : array-like, optional
         Vectors like those that will be asked, or a mask over the rows of `vectors`. By default,
-        random rows are held out of the database and of all fitting.
+        random rows stand in for them, and are held out of all fitting.
     labels, query_labels : array-like, optional
         The classes of `vectors`, and of `queries` when those are separate vectors.
     unlabelled, align : optional
@@ -143,69 +126,21 @@ def shrink(
     executor = runner_for(client).executor
     with working(n_jobs, executor=executor):
         rows, columns = check_searchable(vectors, "vectors", metric), column_names(vectors)
-        hold_out = partial(held_out, goal=goal, seed=seed)
-        workload = check_workload(asked, rows, metric, k, seed, columns, hold_out)
-        pilot, others = split_queries(workload, goal)
-        final, n_results = Truth(others, k), rescore or k
-        _warn_if_long(workload)
-        near_final = None
-        # Screening divides the confidence, which few queries could not afford.
-        is_ample = bool(goal.limits) and len(others.queries) >= AMPLE * goal.queries_needed
-        if is_ample and (deep := _deep(others, DEPTH * n_results, SCREENED_SHARE)):
-            final, near_final = deep.first(k), _among_near(deep, k)
-        contexts_of(final)
-        announce("Fitting codecs")
-        training = Training(workload.database, metric, seed, rounds_queries=store is not None)
-        lines = _within(
-            budget, lines_for(store, codecs, training) if store else lines_of(codecs, training)
-        )
-        deep = _deep(pilot, max(PILOT_ROWS // len(pilot.queries), DEPTH * n_results), PILOT_SHARE)
-        near_pilot = _among_near(deep, k) if deep else Truth(pilot, k)
-        glance = deep and _among_near(
-            deep.of_first(GLANCE_QUERIES).first(GLANCE_DEPTH * n_results), k
-        )
-        chooser = Chooser(training, goal, near_pilot, final, rescore, near_final, glance)
-        for spec in BASELINES:
-            chooser.forecast(spec, "baseline")
-        best = chooser.certified(lines) if goal.limits else chooser.best_within_budget(lines)
-        frontier = tuple(chooser.frontier)
-        if best is None:
-            raise TargetNotMet(shortfall(goal, frontier[-1]), frontier[-1], frontier)
-        codec, passed = best.searcher.codec, goal if goal.limits else None
-        terms = {"rescore": rescore, "search": f"the plan {codec.spec}"}
-        certificate = certificate_of(
-            final, best.outcomes, float(confidence_level), passed, (), **terms
-        )
-        usual = usual_error(codec, workload.database, pilot.queries)
+        kept, choices = unmarked_rows(asked, len(rows)), Choices(codecs, budget, store, rescore)
+        try:
+            n_to_draw = partial(n_to_hold_out, goal)
+            workload = check_workload(asked, rows, metric, k, seed, columns, kept, n_to_draw)
+            codec, certificate, frontier, usual = certified_codec(workload, goal, choices, seed)
+        except (TooLittleData, TargetNotMet) as failure:
+            codec, usual = exact_codec(Selection(rows, kept), metric), None
+            is_open = isinstance(codecs, str) and codecs.strip().lower() in OPEN_CHOICES
+            if store or not is_open or codec.bytes_per_vector > budget:
+                raise
+            frontier = failure.frontier if isinstance(failure, TargetNotMet) else ()
+            notes = [exact_note(failure)]
+            if queries is not None or frontier:
+                warn(notes[0])
+            certificate = exact_certificate(
+                f"the plan {codec.spec}", metric, len(kept), goal, notes
+            )
     return plan_of(codec, certificate, frontier, columns, usual, store)
-
-
-def _within(budget: float, lines: list[Line]) -> list[Line]:
-    if (least := min(min(line.specs) for line in lines)) > budget:
-        raise InputError(f"the smallest of these codecs takes {least:,} bytes; raise max_bytes")
-    cut = (
-        Line(line.family, {n: s for n, s in line.specs.items() if n <= budget}) for line in lines
-    )
-    return [line for line in cut if line.specs]
-
-
-def _deep(workload: Workload, depth: int, share: float) -> Truth | None:
-    is_small = depth * len(workload.queries) < share * workload.database.shape[0]
-    return Truth(workload, depth) if is_small else None
-
-
-def _among_near(deep: Truth, k: int) -> Truth:
-    rows = np.unique(deep.rows)
-    near = deep.workload.among(rows)
-    near = replace(near, database=map_blocks(np.asarray, near.database))
-    return Truth(near, k).knowing(rows.searchsorted(deep.rows[:, :k]))
-
-
-def _warn_if_long(workload: Workload) -> None:
-    n_rows, width = workload.database.shape
-    pairs = SEARCHES_PER_SHRINK * n_rows * len(workload.queries)
-    if (seconds := pairs * pair_seconds(width) / bulk_executor().workers) > LONG_SECONDS:
-        warn(
-            f"certifying against {n_rows:,} rows will take about {spoken(seconds)}; "
-            "fewer queries would be quicker, and give somewhat larger codes"
-        )

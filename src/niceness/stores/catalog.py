@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from niceness.base.arguments import whole_number
 from niceness.base.errors import InputError, first_line, listing
 from niceness.base.output import PathLike
-from niceness.certifying.searcher import Searcher
-from niceness.stores.own_index import OwnIndex
+from niceness.certifying.searcher import Searcher, own_searcher
 from niceness.stores.plain import Found, Function
 from niceness.stores.store import Store
 
@@ -30,10 +29,8 @@ INDEXES = {
 
 
 def searcher_for(search: Any) -> Searcher:
-    if isinstance(search, Searcher):
-        return search
-    if hasattr(search, "is_certified"):
-        return OwnIndex(search)
+    if (own := own_searcher(search)) is not None:
+        return own
     packages = (kind.__module__.partition(".")[0] for kind in type(search).__mro__)
     if kind := next((INDEXES[package] for package in packages if package in INDEXES), None):
         return getattr(_module(kind), kind.backend)(search)

@@ -5,12 +5,9 @@ from typing import Any
 from niceness.base.arguments import number_between, seed_from
 from niceness.base.errors import InputError
 from niceness.base.work import working
-from niceness.certifying.certificate import Certificate, certificate_of
-from niceness.certifying.grader import grade
+from niceness.certifying.certificate import Certificate
 from niceness.certifying.inputs import Asked
-from niceness.certifying.truth import Truth
 from niceness.engine.cluster import runner_for
-from niceness.tuning.bench import Setting
 from niceness.tuning.preparing import prepared
 
 
@@ -40,14 +37,14 @@ def certify(
 
     Parameters
     ----------
-    search : array, function, index, Plan or Store
+    search : array, function, index, Plan, Store or Searcher
         The ids found, a line per query; a function ``(queries, k) -> ids``; an `Index`, or one of
-        Faiss, hnswlib or USearch; a plan; or a store from `connect`.
+        Faiss, hnswlib or USearch; a plan; a store from `connect`; or your own `Searcher`.
     vectors : array-like of shape (n_rows, n_columns)
         What it searches, in full precision. A store supplies its own.
     queries : array-like, optional
         Vectors like those that will be asked, or a mask over the rows of `vectors`. The default
-        asks 2,000 stored rows, which says nothing of new queries.
+        asks up to 2,000 stored rows, which speak only for queries like them.
     effort : optional
         A value for the search's knob, such as `nprobe`. The default leaves it as it is.
     k : int, optional
@@ -85,11 +82,6 @@ def certify(
         working(n_jobs, executor=executor),
         prepared(search, asked, k, metric, allowed, where, seed) as bench,
     ):
-        if effort is not None and bench.backend.knob is None:
-            raise InputError(f"{bench.backend.name} has no effort to set; leave it out")
-        truth = Truth(bench.workload, bench.k)
-        setting = Setting(bench, bench.backend, bench.workload, effort)
-        outcomes = grade(setting, truth)
-        return certificate_of(
-            truth, outcomes, level, None, setting.notes(outcomes), **setting.terms()
-        )
+        if effort is not None and bench.searcher.knob is None:
+            raise InputError(f"{bench.searcher.name} has no effort to set; leave it out")
+        return bench.certify(effort, level)

@@ -8,8 +8,8 @@ from niceness.base.errors import InputError
 from niceness.base.output import PathLike, write_text
 from niceness.base.strict_json import attributes
 from niceness.base.values import Frozen
+from niceness.certifying.candidate import Candidate, read_frontier, write_frontier
 from niceness.certifying.certificate import Certificate, read_certificate
-from niceness.certifying.measured import Measured, read_frontier, write_frontier
 from niceness.certifying.saved import certificate_json
 
 
@@ -18,13 +18,13 @@ class Tuning(Frozen, Reported):
     """The result of `niceness.tune`.
 
     `effort` is the cheapest that its `certificate` covers, and `settings` gives it by the knob's
-    name, with any second knob. `frontier` has a `Measured` for every effort that was tried.
+    name, with any second knob. `frontier` has a `Candidate` for every effort that was tried.
     """
 
     effort: Any
     settings: dict[str, Any]
     certificate: Certificate
-    frontier: tuple[Measured, ...]
+    frontier: tuple[Candidate, ...]
     _instruction: str
 
     def save(self, path: PathLike) -> None:

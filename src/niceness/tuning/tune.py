@@ -1,25 +1,21 @@
 """`tune`."""
 
-from collections.abc import Sequence
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from niceness.base.arguments import seed_from
 from niceness.base.errors import InputError
 from niceness.base.work import working
-from niceness.certifying.certificate import certificate_of, contexts_of
-from niceness.certifying.goal import (
-    check_goal,
-    require_targets,
-)
+from niceness.certifying.candidate import shortfall
+from niceness.certifying.goal import check_goal, require_targets
 from niceness.certifying.inputs import Asked
-from niceness.certifying.measured import shortfall
-from niceness.certifying.pilot import split_queries
-from niceness.certifying.truth import Truth
 from niceness.engine.cluster import runner_for
 from niceness.tuning.preparing import prepared
 from niceness.tuning.result import Tuning
-from niceness.tuning.tuner import Tuner, check_efforts
 
 
 def tune(
@@ -77,28 +73,36 @@ def tune(
     targets = {"recall": recall, "accuracy_loss": accuracy_loss, "ndcg_loss": ndcg_loss}
     goal = check_goal(targets, 1, confidence_level, margin)
     asked = Asked(vectors, queries, labels, query_labels, unlabelled, align, ids, qrels, query_ids)
-    given, seed = check_efforts(efforts), seed_from(random_state)
+    given, seed = _by_cost(efforts), seed_from(random_state)
     executor = runner_for(client).executor
     with (
         working(n_jobs, executor=executor),
         prepared(search, asked, k, metric, allowed, where, seed) as bench,
     ):
         require_targets(goal.limits, bench.workload)
-        if bench.backend.knob is None:
+        if bench.searcher.knob is None:
             raise InputError(
-                f"{bench.backend.name} has no index or effort to tune; certify it instead"
+                f"{bench.searcher.name} has no index or effort to tune; certify it instead"
             )
-        goal = replace(goal, k=bench.k)
-        pilot, final = (Truth(part, bench.k) for part in split_queries(bench.workload, goal))
-        contexts_of(final)
-        tuner = Tuner(bench, goal, pilot, final, given)
-        best, frontier = tuner.certified(), tuple(tuner.frontier)
+        trials = bench.trials(replace(goal, k=bench.k))
+        best, frontier = bench.tune(trials, given), tuple(trials.frontier)
         if best is None:
             raise shortfall(goal, frontier, "build a better index")
-        setting = best.searcher
-        notes = setting.notes(best.outcomes)
-        certificate = certificate_of(
-            final, best.outcomes, confidence_level, goal, notes, **setting.terms()
-        )
-        instruction = setting.backend.instruction(setting.asked)
-        return Tuning(setting.effort, setting.settings, certificate, frontier, instruction)
+        certificate = bench.certificate(trials.final, best, confidence_level, goal)
+        searcher, effort = best.setting.searcher, best.setting.effort
+        instruction = searcher.instruction(best.request)
+        return Tuning(effort, searcher.settings(effort), certificate, frontier, instruction)
+
+
+def _by_cost(efforts: Any) -> dict[float, Any] | None:
+    """Return the user's efforts, each under a positive cost that keeps their order."""
+    if efforts is None:
+        return None
+    is_listed = isinstance(efforts, Iterable) and not isinstance(efforts, str | Mapping)
+    listed = [e.item() if isinstance(e, np.generic) else e for e in efforts] if is_listed else []
+    if not listed or None in listed:
+        raise InputError(f"efforts must list the values to choose among, not {efforts!r}")
+    if not all(isinstance(effort, numbers.Real) for effort in listed):
+        return {1.25**place: effort for place, effort in enumerate(listed)}
+    shift = 1 - min(listed) if min(listed) <= 0 else 0
+    return {effort + shift: effort for effort in sorted(listed)}

@@ -1,5 +1,6 @@
 """An index's recall against its speed, and its speed against its bytes."""
 
+from dataclasses import replace
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -11,7 +12,7 @@ from niceness.report.figures.tuning import TUNING_CHARTS
 
 
 def _speeds(axes: Axes, index: Index) -> None:
-    floor = 1 - 4 * (1 - index._standing.recall)  # lower ones would crowd those that matter
+    floor = 1 - 4 * (1 - index._state.standing.recall)  # lower ones would crowd those that matter
     for stage, color in (("pilot", GREY), ("certification", COLORS[0])):
         tried = [m for m in index.frontier if m.stage == stage and m.scores["recall"] > floor]
         speeds, recalls = (
@@ -22,14 +23,14 @@ def _speeds(axes: Axes, index: Index) -> None:
     chosen = next(m for m in reversed(index.frontier) if m.passed)
     place = (1 / chosen.seconds_per_query, chosen.scores["recall"])
     axes.plot(*place, "*", ms=12, color="black", label=f"effort {chosen.effort}")
-    axes.axhline(index._standing.recall, color=GREY, linestyle="--", linewidth=1)
+    axes.axhline(index._state.standing.recall, color=GREY, linestyle="--", linewidth=1)
     axes.set(xscale="log", xlabel="queries a second", ylabel=f"recall@{index.certificate.k}")
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
     axes.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def _sizes(axes: Axes, index: Index) -> None:
-    forecasts, own = index._standing.forecasts, _own_forecast(index)
+    forecasts, own = index._state.standing.forecasts, _own_forecast(index)
     speeds = [own.cost / forecast.cost for forecast in forecasts]
     axes.plot(
         [f.bytes_per_vector for f in forecasts], speeds, "o-", ms=4, color=GREY, label="forecast"
@@ -41,8 +42,8 @@ def _sizes(axes: Axes, index: Index) -> None:
 
 
 def _own_forecast(index: Index) -> Any:
-    size = index._coder.size
-    return next((f for f in index._standing.forecasts if f.code_bytes == size), None)
+    size = coded.coder.size if (coded := index._state.collection.coded) else None
+    return next((f for f in index._state.standing.forecasts if f.code_bytes == size), None)
 
 
 INDEX_CHARTS = {
@@ -51,6 +52,7 @@ INDEX_CHARTS = {
         "Each dot is one effort, timed on the machine that built or tuned the index, and the "
         "dashed line is the target. The star is the least effort that was certified.",
         _speeds,
+        lambda index: index.frontier,
     ),
     "bytes": Chart(
         "Speed against bytes",
@@ -60,5 +62,5 @@ INDEX_CHARTS = {
         _sizes,
         _own_forecast,
     ),
-    "queries": TUNING_CHARTS["queries"],
+    "queries": replace(TUNING_CHARTS["queries"], applies=lambda index: index.certificate.n_queries),
 }

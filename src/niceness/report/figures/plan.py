@@ -35,7 +35,7 @@ def _chart(score: str) -> Chart:
         f"{better} and further left is better. The star is the certified codec, measured on the "
         "other queries; the more the dots scatter, the further right it must lie.",
         partial(_frontier, score),
-        lambda plan: score in plan.certificate,
+        lambda plan: score in plan.certificate and plan.frontier,
     )
 
 

@@ -1,0 +1,152 @@
+"""A user's search beside the exact answers to its queries, ready to be certified or tuned."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from niceness.base.arguments import whole_number
+from niceness.base.errors import InputError, warn
+from niceness.certifying.answer import Naming
+from niceness.certifying.certificate import Certificate, certificate_of, contexts_of
+from niceness.certifying.cheapest import DESCENT, Trials, cheapest_certified, effort_series
+from niceness.certifying.goal import Goal
+from niceness.certifying.grader import Setting, Trial, grade
+from niceness.certifying.inputs import Asked, check_workload, row_ids, unmarked_rows
+from niceness.certifying.pilot import split_queries
+from niceness.certifying.searcher import OwnSearcher, Searcher
+from niceness.certifying.truth import Truth
+from niceness.certifying.workload import OWN_ROWS, Workload
+from niceness.data.ids import IdMap, distinct_ids, ids_or_mask
+from niceness.data.names import aligned, column_names, in_column_order, row_names, rows_by_name
+from niceness.data.vectors import check_same_rows
+from niceness.engine.search import check_searchable
+
+OWN_ROWS_NOTE = (
+    "The queries are the database's own rows, each left out of its answer. New queries may do "
+    "worse; pass real ones as queries (--queries)."
+)
+
+
+@dataclass(frozen=True)
+class Bench:
+    searcher: Searcher
+    workload: Workload
+    k: int
+    naming: Naming
+    filter: str | None
+    notes: tuple[str, ...]
+
+    def certify(self, effort: Any, confidence_level: float) -> Certificate:
+        """Return a certificate with both ends, at this effort or else the searcher's own."""
+        truth = Truth(self.workload, self.k)
+        trial = grade(Setting(self.searcher, effort, self.naming), truth)
+        return self.certificate(truth, trial, confidence_level, None)
+
+    def trials(self, goal: Goal) -> Trials:
+        pilot, final = (Truth(part, self.k) for part in split_queries(self.workload, goal))
+        contexts_of(final)
+        return Trials(goal, pilot, final)
+
+    def tune(self, trials: Trials, efforts: dict[Any, Any] | None = None) -> Trial | None:
+        """Return the cheapest certified trial. `efforts`, by their cost, limit the choice."""
+        descent = DESCENT if efforts is None else 1 - 1e-9
+        efforts = efforts or {effort: effort for effort in self.searcher.efforts(self.k)}
+        choices = [effort_series(one, efforts, self.naming) for one in self.searcher.variants()]
+        return cheapest_certified(choices, trials, "time", descent)
+
+    def certificate(
+        self, truth: Truth, trial: Trial, level: float, goal: Goal | None
+    ) -> Certificate:
+        return certificate_of(truth, trial, level, goal, self.notes, self.filter)
+
+
+def bench_for(
+    searcher: Searcher,
+    asked: Asked,
+    seed: int,
+    k: Any = None,
+    metric: str | None = None,
+    allowed: Any = None,
+    where: str | None = None,
+) -> Bench:
+    """Check a user's arguments, and match the rows of their vectors with the searcher's ids."""
+    metric = metric or searcher.metric or "euclidean"
+    metric = "euclidean" if metric == "hamming" else metric  # which ranks bits the same
+    count = whole_number(searcher.k if k is None else k, "k")
+    ordered = in_column_order(asked.vectors, "vectors", searcher.columns)
+    vectors = check_searchable(ordered, "vectors", metric, searcher.dimensions)
+    kept, ids = held_rows(searcher, asked, len(vectors))
+    columns = searcher.columns or column_names(asked.vectors)
+    workload = check_workload(asked, vectors, metric, count, seed, columns, kept)
+    naming, notes = Naming(distinct_ids(ids)), list(_notes_on(searcher, workload))
+    if allowed is not None:
+        rows = _allowed_rows(allowed, asked, naming.held, kept, len(vectors))
+        places = np.full(len(kept), -1)
+        places[rows] = np.arange(len(rows))
+        workload, ids, naming = workload.among(rows), ids[rows], replace(naming, places=places)
+        where = f"{where} and {len(rows):,} allowed ids" if where else f"{len(rows):,} allowed ids"
+    if (where or k is None) and workload.most_results < count:
+        workload = _with_rows_to_find(workload)
+        count = min(count, workload.most_results)
+        notes.append(f"There are so few rows to find that k is {count}.")
+    if isinstance(searcher, OwnSearcher):
+        searcher = searcher.attached(workload.database, ids, count)
+    return Bench(searcher, workload, count, naming, where, tuple(notes))
+
+
+def held_rows(searcher: Searcher, asked: Asked, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows of `vectors` that the searcher holds, and what it calls them."""
+    kept = unmarked_rows(asked, n_rows)
+    ids = None if asked.ids is None else row_ids(asked, n_rows)[kept]
+    if isinstance(searcher, OwnSearcher):
+        return searcher.held_rows(asked.vectors, n_rows, kept, ids)
+    if ids is not None:
+        return kept, ids
+    # An index that was filled with only the unmarked rows has numbered them anew.
+    held, numbers = searcher.ids(), np.arange(len(kept))
+    return kept, numbers if held is not None and np.array_equal(np.sort(held), numbers) else kept
+
+
+def _with_rows_to_find(workload: Workload) -> Workload:
+    """Return the workload less any query whose own rows are all that there are."""
+    if not (has_others := workload.n_own < workload.database.shape[0]).any():
+        raise InputError("each query would find only itself; pass other queries (--queries)")
+    return workload.asking(has_others)
+
+
+def _notes_on(searcher: Searcher, workload: Workload) -> Iterator[str]:
+    if (held := searcher.ids()) is not None and len(held) != workload.database.shape[0]:
+        yield (
+            f"{searcher.name} holds {len(held):,} rows and vectors has "
+            f"{workload.database.shape[0]:,}, so some of its misses may be rows that only one of "
+            "them has."
+        )
+    if workload.covers == OWN_ROWS:
+        yield OWN_ROWS_NOTE
+
+
+def _allowed_rows(
+    allowed: Any, asked: Asked, held: IdMap, kept: np.ndarray, n_rows: int
+) -> np.ndarray:
+    """Return the database's rows that a collection of ids, or a mask over `vectors`, allows."""
+    values = ids_or_mask(allowed, "allowed")
+    if values.dtype != bool:
+        found = held.rows(values)
+        rows = np.unique(found[found >= 0])
+        if len(rows) and (found < 0).any():
+            warn(f"{(found < 0).sum():,} of the allowed ids name no row, and were passed over")
+    else:
+        name, places = "the mask allowed", None
+        if row_names(asked.vectors) is not None:
+            ordered = aligned(allowed, name, asked.vectors, "vectors", asked.align is not False)
+            values = ids_or_mask(ordered, "allowed")
+        elif asked.align is not False:
+            places = rows_by_name(allowed, name, held.ids, kept if len(values) == n_rows else None)
+        if places is None:
+            check_same_rows(len(values), name, n_rows, "vectors")
+        rows = np.flatnonzero(values[kept if places is None else places])
+    if not len(rows):
+        raise InputError("allowed leaves no row to search; check its ids")
+    return rows

@@ -1,0 +1,84 @@
+"""The record of one setting that was tried, and the refusal when none would do."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from niceness.base.strict_json import attributes
+from niceness.base.values import Frozen
+from niceness.base.wording import counted, number
+from niceness.certifying.goal import Goal, TargetNotMet
+from niceness.certifying.grader import Trial
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate(Frozen):
+    """One setting's mean `scores` at a `stage`: "baseline", "pilot" or "certification".
+
+    The scores are measurements, with no interval. Only at the last stage does `passed` mean
+    certified; at the pilot it is a forecast.
+
+    A codec has a `family`, a `spec`, `bytes_per_vector`, `model_bytes` and the `database_rows` that
+    it was tried on. Any other search has an `effort`, `settings` and `seconds_per_query`: an index
+    or a function is timed on a batch, and a store on one query after another. The rest are None.
+    """
+
+    scores: dict[str, float]
+    stage: str
+    n_queries: int
+    passed: bool
+    family: Any = None
+    spec: Any = None
+    bytes_per_vector: Any = None
+    model_bytes: Any = None
+    database_rows: Any = None
+    effort: Any = None
+    settings: Any = None
+    seconds_per_query: Any = None
+
+
+# The name under which the frontier of an index or a tuning is documented.
+Measured = Candidate
+_KEYS = tuple(field.name for field in fields(Candidate))
+
+
+def candidate_of(trial: Trial, stage: str, passed: bool, database_rows: int) -> Candidate:
+    setting, scores = trial.setting, {n: float(v.mean()) for n, v in trial.outcomes.items()}
+    common = (scores, stage, len(trial.outcomes["recall"]), passed)
+    if setting.codec_facts:
+        return Candidate(*common, database_rows=database_rows, **setting.codec_facts)
+    return Candidate(
+        *common,
+        effort=setting.effort,
+        settings=setting.searcher.settings(setting.effort),
+        seconds_per_query=trial.seconds_per_query,
+    )
+
+
+def write_frontier(frontier: tuple[Candidate, ...]) -> list[dict[str, Any]]:
+    listed = (attributes(candidate, _KEYS) for candidate in frontier)
+    return [{key: value for key, value in entry.items() if value is not None} for entry in listed]
+
+
+def read_frontier(listed: list[dict[str, Any]]) -> tuple[Candidate, ...]:
+    return tuple(
+        Candidate(**{key: entry[key] for key in _KEYS if key in entry}) for entry in listed
+    )
+
+
+def shortfall(goal: Goal, frontier: tuple[Candidate, ...], remedy: str) -> TargetNotMet:
+    """Return the error for a frontier whose last candidate failed the goal."""
+    last = frontier[-1]
+    wanted = " and ".join(f"{name} {limit:g}" for name, limit in goal.limits.items())
+    found = " and ".join(f"{name} {number(last.scores[name])}" for name in goal.limits)
+    if last.spec:
+        kind, closest = (
+            "codec",
+            f"The closest, {last.spec} at {counted(last.bytes_per_vector, 'byte')},",
+        )
+    else:
+        kind, closest = "effort", f"The effort {last.effort!r}"
+    text = (
+        f"no {kind} could be certified for {wanted}. {closest} measured {found} on "
+        f"{last.n_queries:,} queries. Relax the target, add queries, or {remedy}"
+    )
+    return TargetNotMet(text, last, frontier)

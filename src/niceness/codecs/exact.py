@@ -1,0 +1,43 @@
+"""Exact storage: the values as they are, searched exactly. It needs no certifying."""
+
+import numpy as np
+
+from niceness.base.specs import Step
+from niceness.codecs.base import Codec, Line, Restored
+from niceness.codecs.training import Training
+from niceness.data.blocks import Rows
+from niceness.data.vectors import lossless_type
+from niceness.engine.search import nearest_rows
+from niceness.linalg.unit_rows import placed
+
+
+class ExactCodec(Codec):
+    family = "exact"
+
+    def __init__(self, spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> None:
+        super().__init__(spec, metric, width, arrays)
+        self.dtype = np.dtype(spec.partition(":")[2]).newbyteorder("<")
+        self.bytes_per_vector = width * self.dtype.itemsize
+
+    def encode_block(self, vectors: np.ndarray) -> tuple[np.ndarray, int]:
+        return np.ascontiguousarray(vectors, self.dtype).view(np.uint8), 0
+
+    def decode_block(self, codes: np.ndarray) -> np.ndarray:
+        return placed(codes.view(self.dtype), self.metric)
+
+    def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
+        return nearest_rows(Restored(self, codes), queries, self.metric, k)
+
+
+def exact_codec(database: Rows, metric: str) -> ExactCodec:
+    dtype = np.result_type(lossless_type(database), np.float32)
+    return ExactCodec(f"exact:{dtype}", metric, database.shape[1], {})
+
+
+def lines(training: Training) -> list[Line]:
+    codec = exact_codec(training.database, training.metric)
+    return [Line("exact", {codec.bytes_per_vector: codec.spec})]
+
+
+def fit(training: Training, steps: list[Step]) -> ExactCodec:
+    return ExactCodec(str(steps[0]), training.metric, training.width, {})

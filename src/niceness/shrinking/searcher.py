@@ -1,0 +1,54 @@
+"""A codec's search of a database, as it is certified."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from niceness.base.arguments import whole_number
+from niceness.certifying.searcher import OwnSearcher, SearchRequest, efforts_between
+from niceness.codecs.base import Codec, Encoded
+from niceness.data.blocks import Rows
+from niceness.engine.originals import rescore_depth
+
+
+@dataclass
+class CodecSearcher(OwnSearcher):
+    """Its knob is how many rows are rescored. It encodes the rows as it goes, and keeps no codes.
+
+    A filter leaves only the allowed rows in its database.
+    """
+
+    codec: Codec
+    k: int
+    n_rescored: int | None = None
+    columns: Sequence[str] | None = None
+    database: Any = None
+    row_ids: np.ndarray | None = None
+
+    knob, is_exhaustive = "rescore", True
+
+    def __post_init__(self) -> None:
+        self.name = f"the plan {self.codec.spec}"
+        self.metric, self.dimensions = self.codec.metric, self.codec.width
+
+    def attached(self, database: Rows, ids: np.ndarray, k: int) -> "CodecSearcher":
+        n_rescored = self.n_rescored and rescore_depth(self.n_rescored, self.k, k)
+        return replace(self, k=k, n_rescored=n_rescored, database=database, row_ids=ids)
+
+    def search(self, request: SearchRequest) -> Any:
+        rows = self.codec.search(Encoded(self.codec, self.database), request.queries, request.k)
+        return rows if self.row_ids is None else [self.row_ids[line[line >= 0]] for line in rows]
+
+    def efforts(self, k: int) -> Sequence[int]:
+        return efforts_between(k, min(self.database.shape[0], 100 * k))
+
+    def current_effort(self) -> int | None:
+        return self.n_rescored
+
+    def rescore(self, effort: Any) -> int | None:
+        return self.n_rescored if effort is None else whole_number(effort, "rescore")
+
+    def instruction(self, request: SearchRequest) -> str:
+        return f"call plan.search(codes, queries, {self.k}, vectors=vectors, rescore={request.k})"
