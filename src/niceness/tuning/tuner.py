@@ -75,9 +75,13 @@ class Tuner:
         passing: list[tuple[float, int, float]] = []
         for place, variant in enumerate(variants):
             forecast = cache(partial(self._forecast, variant, efforts))
-            if len(passing) == RIVALS or (len(variants) > 1 and not forecast(max(efforts)).passed):
+            # A later variant costs more at the same effort, so it can only win at a lower one.
+            costs = [cost for cost in efforts if not passing or cost < passing[-1][2]]
+            if len(passing) == RIVALS or not costs:
+                break
+            if len(variants) > 1 and not forecast(max(costs)).passed:
                 continue
-            cost = least_by_doubling(list(efforts), partial(_passes, forecast))
+            cost = least_by_doubling(costs, partial(_passes, forecast))
             if cost is not None:
                 passing.append((forecast(cost).seconds_per_query, place, cost))
         _, place, cost = min(passing, default=(0, -1, max(efforts)))
