@@ -37,16 +37,12 @@ def prepared(
             raise InputError("where is a store's filter; for anything else, pass allowed")
         if asked.vectors is None:
             raise InputError("pass the vectors that the search holds, to find the true neighbours")
-        yield _bench(
-            None if codec_of(search) else searcher_for(search),
-            search,
-            asked,
-            k,
-            metric,
-            allowed,
-            None,
-            seed,
-        )
+        backend = None if codec_of(search) else searcher_for(search)
+        if backend and backend is not search:
+            # Bits may come packed, and the rows are the queries if none are given.
+            vectors, queries = map(backend.prepare_queries, (asked.vectors, asked.queries))
+            asked = replace(asked, vectors=vectors, queries=queries)
+        yield _bench(backend, search, asked, k, metric, allowed, None, seed)
         return
     if asked.vectors is not None or asked.ids is not None:
         raise InputError("a store supplies its own vectors and ids; pass queries by name")
