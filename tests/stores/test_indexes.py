@@ -9,8 +9,10 @@ import pytest
 import usearch.index
 
 import niceness
+from niceness.stores.catalog import searcher_for
 from tests import reference
 from tests.samples import clustered, refusal
+from tests.stores.following import assert_holds, follow_in_python, true_recall
 
 X, Q = clustered(3000, 500)
 IDS = np.arange(3000) * 3 + 5
@@ -96,7 +98,7 @@ def test_a_filter_goes_into_the_index_where_it_can(name):
     found = niceness.certify(
         build(), X, Q[:50], ids=ids, allowed=np.arange(3000) % 20 == 0, effort=600
     )
-    can_filter = name not in ("refined", "usearch")
+    can_filter = name != "usearch"
     assert (found["recall"] > 0.9) == can_filter
     assert any("cannot filter" in note for note in found.notes) != can_filter
 
@@ -105,8 +107,9 @@ def test_an_index_of_other_rows_is_pointed_out():
     index = hnswlib_index("l2")
     for name in IDS[5:]:
         index.mark_deleted(name)
-    with pytest.warns(UserWarning, match="fewer rows"):
+    with pytest.warns(UserWarning, match="fewer rows|holds 5 rows|near zero") as caught:
         assert niceness.certify(index, X, Q[:20], ids=IDS)["recall"] < 0.1
+    assert len(caught) == 3
     with pytest.warns(UserWarning, match="holds 3,000 rows"):
         niceness.certify(faiss_index("Flat"), X[:2990], Q)
     with pytest.warns(UserWarning, match="near zero"):
@@ -131,3 +134,66 @@ def test_the_commands_read_each_librarys_file(run, name):
     assert "columns" in refusal(run, "certify", "d.npz:narrow", *flags)
     Path("index").write_bytes(Path("index").read_bytes()[:60])
     assert "index" in refusal(run, "certify", "d.npz:X", *flags)
+
+
+@pytest.mark.parametrize("kept", [None, np.arange(3000) % 4 == 0], ids=["all", "filtered"])
+def test_hnswlibs_instruction_holds_in_a_loaded_index(tmp_path, kept):
+    index, allowed = hnswlib_index("l2"), None if kept is None else IDS[kept]
+    tuning = niceness.tune(index, X, Q, ids=IDS, allowed=allowed, recall=0.95)
+    index.save_index(str(tmp_path / "index"))
+    loaded = hnswlib.Index("l2", 24)
+    loaded.load_index(str(tmp_path / "index"))
+    arguments = follow_in_python(tuning, index=loaded, allowed=allowed)
+    found = loaded.knn_query(Q, 10, num_threads=1, **arguments)[0]
+    assert_holds(tuning, true_recall(X, Q, "euclidean", found, IDS, kept))
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "searched"),
+    [
+        ("i8", "i1", "i1"),
+        ("i8", "i8", "i1"),
+        ("u8", "u1", "u1"),
+        ("f32", "i1", "i1"),
+        ("f32", "i1", "f4"),
+        ("f32", "u1", "f4"),
+        ("f16", "f2", "f2"),
+        ("b1", "u1", "u1"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*own rows")
+def test_usearch_gets_queries_of_the_type_that_its_rows_had(stored, given, searched):
+    rows, queries = (np.round(part * 15 + 110 * (given == "u1")) for part in (X, Q))
+    truth = rows, queries
+    if stored == "b1":
+        truth = X > 0, Q > 0
+        rows, queries = (np.packbits(part, axis=1) for part in truth)
+    metric = "hamming" if stored == "b1" else "l2sq"
+    index = usearch.index.Index(ndim=24, metric=metric, dtype=stored, connectivity=4)
+    index.add(IDS, rows.astype(searched), threads=1, **{"dtype": "u8"} if stored == "u8" else {})
+    tuning = niceness.tune(index, rows.astype(given), queries.astype(given), ids=IDS, recall=0.9)
+    loaded = usearch.index.Index.restore(index.save())
+    arguments = follow_in_python(tuning, index=loaded)
+    found = loaded.search(queries.astype(searched), 10, **arguments).keys
+    assert_holds(tuning, true_recall(*truth, "euclidean", found, IDS))
+    assert niceness.certify(loaded, rows.astype(given), ids=IDS)["recall"] > 0.85
+
+
+def test_removed_rows_are_not_among_the_ids():
+    graph, other, lists = hnswlib_index("l2"), usearch_index(), faiss_index("IVF8,Flat")
+    for name in IDS[::3]:
+        graph.mark_deleted(name)
+    other.remove(IDS[::3])
+    lists.remove_ids(np.arange(0, 3000, 3))
+    for index, ids in ((graph, IDS), (other, IDS), (lists, np.arange(3000))):
+        assert sorted(searcher_for(index).ids()) == sorted(set(ids) - set(ids[::3]))
+
+
+def test_the_command_gives_usearch_the_files_integers(run):
+    rows, queries = (np.int8(part * 15) for part in (X, Q))
+    index = usearch.index.Index(ndim=24, metric="l2sq", dtype="i8")
+    index.add(np.arange(3000), rows)
+    index.save("index")
+    np.savez("d.npz", X=rows, Q=queries)
+    out = run("certify", "d.npz:X", "--queries", "Q", "--index", "index", "--json", "-")[1]
+    assert json.loads(out)["certificate"]["settings"]["query_type"] == "int8"

@@ -1,71 +1,143 @@
 """A Faiss index, however it is wrapped."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import faiss
 import numpy as np
 
-from niceness.base.errors import InputError
+from niceness.base.errors import InputError, first_line
 from niceness.base.threads import openmp_held
 from niceness.certifying.searcher import Searcher, SearchRequest, efforts_between
+from niceness.stores.faiss_layers import ids_of, is_index, metric_of, outermost
+from niceness.stores.faiss_settings import Code, call, filter_parameters, settings_of
 from niceness.stores.knobs import temporarily_set
+from niceness.stores.store import as_bits
 
-METRICS = {faiss.METRIC_L2: "euclidean", faiss.METRIC_INNER_PRODUCT: "dot"}
+# The first of these that an index has is the one to tune.
+KNOBS = ("nprobe", "efSearch", "search_L", "k_factor")
+MOST_K_FACTOR = 1024
+TRIAL_K = 8
 
 
 class FaissIndex(Searcher):
     def __init__(self, index: Any) -> None:
-        if not isinstance(index, faiss.Index) or index.metric_type not in METRICS:
+        if not is_index(index):
+            raise InputError(f"Faiss' {type(index).__name__} is no index; pass the index itself")
+        self.index, self.top, self.dimensions = index, outermost(index), index.d
+        self.metric = metric_of(self.top)
+        if self.metric is None:
             raise InputError("this Faiss index is not Euclidean or by product; certify a function")
-        self.index, self.dimensions = index, index.d
-        layers = list(_layers(index))
-        self.core, self.name = layers[-1], f"Faiss' {type(layers[-1]).__name__}"
-        self.metric = "cosine" if _normalises(layers) else METRICS[index.metric_type]
-        self.can_filter = not any(isinstance(layer, faiss.IndexRefine) for layer in layers)
-        self.holder = getattr(self.core, "hnsw", self.core)
-        self.knob = next((n for n in ("nprobe", "efSearch") if hasattr(self.holder, n)), None)
+        if any(layer.is_a("IndexRowwiseMinMaxBase") for layer in self.top.walk()):
+            raise InputError(
+                "Faiss cannot search a MinMax index, which only encodes vectors; certify the "
+                "index or the function that searches its codes"
+            )
+        *_, core = self.top.walk()
+        self.name = f"Faiss' {type(core.index).__name__}"
+        self.all_settings = list(settings_of(self.top))
+        names = {setting.name for setting in self.all_settings}
+        self.knob = next((name for name in KNOBS if name in names), None)
+        self.knobs = [setting for setting in self.all_settings if setting.name == self.knob]
+
+    @cached_property
+    def can_filter(self) -> bool:  # type: ignore[override]
+        """Try a filter, since the classes that refuse or ignore one differ between releases."""
+        query = np.random.default_rng(0).normal(size=(1, self.index.d))
+        query = self.prepare_queries(query)
+        allowed = self._search(query, TRIAL_K, None)[0, 1::2]
+        if (parameters := self._parameters(allowed)) is None:
+            return False
+        try:
+            found = self._search(query, TRIAL_K, parameters.value)
+        except InputError:
+            return False
+        return bool(np.isin(found, [-1, *allowed]).all())
+
+    def prepare_queries(self, queries: Any) -> Any:
+        return as_bits(queries, self.index.d) if self.metric == "hamming" else queries
 
     def search(self, request: SearchRequest) -> np.ndarray:
-        queries = np.ascontiguousarray(request.queries, np.float32)
-        with temporarily_set(self.holder, self.knob or "", request.effort), openmp_held():
-            if request.allowed is None:
-                return self.index.search(queries, request.k)[1]
-            # Faiss keeps a bare pointer to the selector, so it needs a name here.
-            selector = faiss.IDSelectorBatch(np.ascontiguousarray(request.allowed, np.int64))
-            kinds = {"nprobe": faiss.SearchParametersIVF, "efSearch": faiss.SearchParametersHNSW}
-            kind: Any = kinds.get(self.knob or "", faiss.SearchParameters)
-            return self.index.search(
-                queries, request.k, params=kind(sel=selector, **self.settings(None))
-            )[1]
+        with self._at(request.effort):
+            parameters = None if request.allowed is None else self._parameters(request.allowed)
+            return self._search(request.queries, request.k, parameters and parameters.value)
 
-    def ids(self) -> np.ndarray:
-        return np.arange(self.index.ntotal)
+    def ids(self) -> np.ndarray | None:
+        return ids_of(self.top)
 
     def efforts(self, k: int) -> Sequence[int]:
-        return efforts_between(1, self.core.nlist) if self.knob == "nprobe" else super().efforts(k)
+        if self.knob == "nprobe":
+            return efforts_between(1, max(setting.holder.nlist for setting in self.knobs))
+        return efforts_between(1, MOST_K_FACTOR) if self.knob == "k_factor" else super().efforts(k)
 
-    def current_effort(self) -> int | None:
-        return getattr(self.holder, self.knob) if self.knob else None
+    def current_effort(self) -> Any:
+        values = {setting.value for setting in self.knobs}
+        return values.pop() if len(values) == 1 else None
+
+    def settings(self, effort: Any) -> dict[str, Any]:
+        """Return the knob and then the other settings, with a list where shards differ."""
+        others: dict[str, list[Any]] = {}
+        with self._at(effort):
+            for setting in self.all_settings:
+                others.setdefault(setting.name, []).append(setting.value)
+        found = {name: each[0] if len(set(each)) == 1 else each for name, each in others.items()}
+        knob = super().settings(effort)
+        return knob | {name: value for name, value in found.items() if name not in knob}
 
     def instruction(self, request: SearchRequest) -> str:
-        setting = f'"{self.knob}", {request.effort}'
-        return f"call faiss.ParameterSpace().set_index_parameter(index, {setting})"
+        """Give every setting, since `write_index` does not save them all."""
+        settings, statements = self.all_settings, []
+        if self._parameter_space_sets_the_knob():
+            arguments = f'index, "{self.knob}", {request.effort}'
+            statements.append(f"faiss.ParameterSpace().set_index_parameter({arguments})")
+            settings = [setting for setting in settings if setting.name != self.knob]
+        with self._at(request.effort):
+            statements += [f"{s.path}.{s.attribute} = {s.value!r}" for s in settings]
+            parameters = None if request.allowed is None else self._parameters(request.allowed)
+        setting_up = f"run {'; '.join(statements)}"
+        if parameters is None:
+            return setting_up
+        return f"{setting_up}, and search with params={parameters.source}"
+
+    def _parameter_space_sets_the_knob(self) -> bool:
+        with self._at(1), suppress(RuntimeError):
+            faiss.ParameterSpace().set_index_parameter(self.index, self.knob or "", 2)
+            return self.current_effort() == 2
+        return False
+
+    @contextmanager
+    def _at(self, effort: Any) -> Iterator[None]:
+        with ExitStack() as stack:
+            for setting in self.knobs:
+                stack.enter_context(temporarily_set(setting.holder, setting.attribute, effort))
+            yield
+
+    def _parameters(self, allowed: np.ndarray) -> Code | None:
+        ids = Code(np.ascontiguousarray(allowed, np.int64), "allowed")
+        return filter_parameters(self.top, call("IDSelectorBatch", ids))
+
+    def _search(self, queries: np.ndarray, k: int, parameters: Any) -> np.ndarray:
+        if self.metric == "hamming":
+            queries = np.packbits(queries > 0, axis=1)
+        else:
+            queries = np.ascontiguousarray(queries, np.float32)
+        try:
+            with openmp_held():
+                return self.index.search(queries, k, params=parameters)[1]
+        except RuntimeError as error:
+            raise InputError(f"{self.name} refused the search: {_cause(error)}") from None
 
 
-def _layers(index: Any) -> Iterator[Any]:
-    yield (layer := faiss.downcast_index(index))
-    for name in ("index", "base_index"):
-        if isinstance(inner := getattr(layer, name, None), faiss.Index):
-            yield from _layers(inner)
-
-
-def _normalises(layers: list[Any]) -> bool:
-    chains = (layer.chain for layer in layers if isinstance(layer, faiss.IndexPreTransform))
-    firsts = (faiss.downcast_VectorTransform(chain.at(0)) for chain in chains if chain.size())
-    return isinstance(next(firsts, None), faiss.NormalizationTransform)
+def _cause(error: Exception) -> str:
+    """Return Faiss' message without the C++ function, file and assertion that precede it."""
+    return re.sub(r"^.*?Error in .*?:\d+: (Error: '.*?' failed: )?", "", first_line(error))
 
 
 def read_index(path: Path, metric: str | None, width: int) -> Any:
-    return faiss.read_index(str(path))
+    with path.open("rb") as file:
+        is_binary = file.read(2) == b"IB"
+    return (faiss.read_index_binary if is_binary else faiss.read_index)(str(path))

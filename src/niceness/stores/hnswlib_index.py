@@ -12,6 +12,8 @@ from niceness.certifying.searcher import Searcher, SearchRequest
 from niceness.stores.knobs import temporarily_set
 
 SPACES = {"l2": "euclidean", "cosine": "cosine", "ip": "dot"}
+# The lowest bit of this byte of a row's record marks it as deleted.
+DELETED_BYTE = 2
 
 
 class HnswlibIndex(Searcher):
@@ -39,13 +41,21 @@ class HnswlibIndex(Searcher):
         return []
 
     def ids(self) -> np.ndarray:
-        return np.array(self.index.get_ids_list(), np.uint64)
+        """Leave out the rows that are marked as deleted, which `get_ids_list` still lists."""
+        # The pickled state is the only view of the marks that does not go one row at a time.
+        (state,) = self.index.__getstate__()
+        records = state["data_level0"].reshape(-1, state["size_data_per_element"])
+        marks = records[state["label_lookup_internal"], state["offset_level0"] + DELETED_BYTE]
+        return state["label_lookup_external"][marks % 2 == 0].astype(np.uint64)
 
     def current_effort(self) -> int:
         return self.index.ef
 
     def instruction(self, request: SearchRequest) -> str:
-        return f"call index.set_ef({request.effort})"
+        setting = f"run index.set_ef({request.effort})"
+        if request.allowed is None:
+            return setting
+        return f"{setting}, and search with filter=set(allowed).__contains__"
 
 
 def read_index(path: Path, metric: str | None, width: int) -> Any:

@@ -10,21 +10,25 @@ from niceness.base.progress import announce
 from niceness.certifying.searcher import Searcher
 from niceness.data.column import check_column
 from niceness.data.memory import allocate
-from niceness.data.vectors import as_matrix, check_vectors
+from niceness.data.vectors import as_matrix, check_vectors, main_matrix
 
 
 class Store(Searcher):
-    """A table in PostgreSQL or LanceDB, as `connect` returns it. Nothing is ever written to it.
+    """A searcher that supplies its own rows, as `connect` returns it. Nothing is written to it.
 
-    `table`, `column` and `id_column` name what is read.
+    `table`, `column` and `id_column` name what is read, in a store that has such things.
     """
 
-    table: str
-    column: str
-    id_column: str
+    table = column = id_column = ""
 
     def __repr__(self) -> str:
         return f"Store(table={self.table!r}, column={self.column!r}, id_column={self.id_column!r})"
+
+
+def table_name(table: Any) -> str:
+    if not isinstance(table, str) or not table:
+        raise InputError("name the table (--table)")
+    return table
 
 
 def chosen(wanted: str | None, choices: Sequence[str], what: str, flag: str, table: str) -> str:
@@ -76,9 +80,14 @@ def null_vector(table: str, column: str, name: Any) -> InputError:
     )
 
 
+def are_vectors(queries: Any) -> bool:
+    """Return whether the queries are a matrix, and not a mask over the rows or None."""
+    return np.ndim(main_matrix(queries)) >= 2
+
+
 def as_bits(queries: Any, width: int) -> Any:
     """Packed bytes are unpacked. Of any other value, only whether it is above zero counts."""
-    if queries is None or np.ndim(queries) < 2:
+    if not are_vectors(queries):
         return queries
     rows = as_matrix(queries, "queries")
     if rows.dtype == np.uint8 and rows.shape[1] == -(-width // 8) != width:

@@ -1,0 +1,35 @@
+"""Reading the instruction that `tune` prints, and judging what following it gives."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests import reference
+
+
+def printed_instruction(tuning):
+    text = " ".join(str(tuning).split())
+    return re.search(r"To use it, (.*)\. Tune again", text)[1]
+
+
+def follow_in_python(tuning, **names):
+    """Run the instruction's statements, and return the arguments that it asks a search to take."""
+    statements, _, arguments = printed_instruction(tuning).partition(", and search with ")
+    exec(statements.removeprefix("run "), names)
+    return eval(f"dict({arguments})", names)
+
+
+def true_recall(rows, queries, metric, found, ids=None, kept=None):
+    """Return the recall at 10 of the found ids, by brute force over the rows that are kept."""
+    ids = np.arange(len(rows)) if ids is None else ids
+    kept = np.ones(len(rows), bool) if kept is None else kept
+    places = {name: place for place, name in enumerate(ids[kept].tolist())}
+    found = [[places.get(name, -1) for name in np.asarray(line).tolist()] for line in found]
+    return reference.search_recall(rows[kept], queries, metric, found, 10).mean()
+
+
+def assert_holds(tuning, recall):
+    """The certificate was measured on most of the same queries, so the two must nearly agree."""
+    certified = tuning.certificate["recall"]
+    assert recall >= certified.low and recall == pytest.approx(certified.value, abs=0.02)
