@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from niceness.shrinking.frontier import Candidate
     from niceness.shrinking.plan import Plan
     from niceness.shrinking.run import shrink
-    from niceness.stores.catalog import connect
+    from niceness.stores.catalog import connect, register_store
     from niceness.stores.store import Store
     from niceness.tuning.certify import certify
     from niceness.tuning.result import Tuning
@@ -68,6 +68,7 @@ __all__ = [
     "load",
     "pair_profile",
     "reducer",
+    "register_store",
     "scorer",
     "shrink",
     "theory",
@@ -108,6 +109,7 @@ _HOMES = {
     "load": "loading",
     "pair_profile": "auditing.profile",
     "reducer": "reducers.specs",
+    "register_store": "stores.catalog",
     "scorer": "auditing.scoring",
     "shrink": "shrinking.run",
     "trustworthiness": "auditing.scoring",

@@ -1,14 +1,16 @@
+import re
 from pathlib import Path
 
 import lancedb
 import numpy as np
 import pyarrow as pa
 import pytest
-from lancedb.index import IvfPq
+from lancedb.index import HnswFlat, HnswSq, IvfFlat, IvfPq
 
 import niceness
 from tests import reference
 from tests.samples import clustered, refusal
+from tests.stores.following import assert_holds, printed_instruction, true_recall
 
 X, Q = clustered(3000, 120)
 NAMES = np.array([f"it's {row}" for row in range(3000)])
@@ -85,3 +87,39 @@ def test_refusals(folder, run, flags, message):
     assert message in refusal(run, "certify", folder, *flags.split())
     assert "check the path" in refusal(run, "certify", "absent", *flags.split())
     assert not Path("absent").exists()
+
+
+@pytest.mark.parametrize(
+    ("config", "where"),
+    [
+        (HnswSq(distance_type="cosine", m=4, ef_construction=20), None),
+        (HnswFlat(distance_type="cosine", m=4, ef_construction=20, num_partitions=4), "id < 1500"),
+    ],
+    ids=["one graph", "filtered partitions"],
+)
+def test_the_printed_instruction_holds_for_hnsw(tmp_path, config, where):
+    rows = pa.table({"id": range(3000), "v": as_lists(X)})
+    lancedb.connect(tmp_path).create_table("items", rows).create_index("v", config=config)
+    tuning = niceness.tune(niceness.connect(tmp_path, "items"), queries=Q, where=where, recall=0.85)
+    assert tuning.settings["ef"] >= tuning.effort >= 10
+    calls = re.match(r"add (\S+) to each query", printed_instruction(tuning))[1]
+    follow = eval(f"lambda query: query{calls}")
+    table = lancedb.connect(tmp_path).open_table("items")
+    searches = (follow(table.search(q)).where(where or "true").limit(10) for q in Q)
+    found = [search.to_arrow()["id"].to_pylist() for search in searches]
+    recall = true_recall(X, Q, "cosine", found, kept=np.arange(3000) < (1500 if where else 3000))
+    assert_holds(tuning, recall)
+    tuned = niceness.connect(tmp_path, "items", **tuning.settings)
+    assert niceness.certify(tuned, queries=Q, where=where)["recall"].value == pytest.approx(recall)
+
+
+def test_of_two_indexes_the_plan_names_the_knob(tmp_path):
+    table = lancedb.connect(tmp_path).create_table("items", pa.table({"v": as_lists(X)}))
+    table.create_index("v", config=IvfFlat(num_partitions=8), name="a", replace=False)
+    graph = HnswSq(distance_type="cosine", m=4, ef_construction=20)
+    table.create_index("v", config=graph, name="b", replace=False)
+    store = niceness.connect(tmp_path, "items")
+    with pytest.raises(niceness.InputError, match="cosine, euclidean; pass metric"):
+        niceness.certify(store, queries=Q)
+    for metric, knob in (("euclidean", "nprobes"), ("cosine", "ef")):
+        assert niceness.certify(store, queries=Q[:9], metric=metric, effort=20).settings[knob] == 20

@@ -35,7 +35,8 @@ def test_the_tuned_setting_holds_in_the_database(
     database.execute(f"CREATE INDEX ON items USING {index}")
     store = niceness.connect(postgres_url, table="items", column="v")
     tuning = niceness.tune(store, queries=Q, recall=0.8)
-    ((knob, effort),) = tuning.settings.items()
+    (knob, effort), (_, scan) = tuning.settings.items()
+    assert scan == "off"
     database.execute(f"SET {knob} = {effort}")
     found = by_sql(database, f"v {operator} %s::{kind}", [str(query.tolist()) for query in Q])
     recall = reference.search_recall(X, Q, metric, found, 10).mean()

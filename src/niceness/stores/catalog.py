@@ -1,18 +1,22 @@
-"""Which backend serves which object. A new kind of index needs a module and a line in `INDEXES`."""
+"""Which searcher serves which object, file or URL.
 
+A new kind of index needs a module and a line in `INDEXES`; a new store needs `register_store`.
+"""
+
+import inspect
 import os
 import re
+from collections.abc import Callable
 from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from niceness.base.arguments import whole_number
 from niceness.base.errors import InputError, first_line, listing
 from niceness.base.output import PathLike
 from niceness.certifying.searcher import Searcher
 from niceness.stores.own_index import OwnIndex
 from niceness.stores.plain import Found, Function
-from niceness.stores.store import Store
 
 
 class IndexKind(NamedTuple):
@@ -26,6 +30,19 @@ INDEXES = {
     "faiss": IndexKind("faiss_index", "FaissIndex", rb"I[A-Za-z0-9]{3}"),
     "hnswlib": IndexKind("hnswlib_index", "HnswlibIndex", rb"\0{8}"),
     "usearch": IndexKind("usearch_index", "UsearchIndex", rb""),
+}
+
+ENTRY_POINT_GROUP = "niceness.stores"
+SCHEME = r"[A-Za-z][A-Za-z0-9+.-]*"
+Opener = Callable[..., Searcher]
+# By URL scheme. An entry point is imported only when its scheme is used.
+_openers: dict[str, Opener | EntryPoint] = {
+    scheme: EntryPoint(scheme, f"niceness.stores.{home}", ENTRY_POINT_GROUP)
+    for scheme, home in {
+        "lancedb": "lance:LanceStore",
+        "postgres": "postgres:PostgresStore",
+        "postgresql": "postgres:PostgresStore",
+    }.items()
 }
 
 
@@ -66,20 +83,43 @@ def is_postgres(url: str) -> bool:
     )
 
 
+def register_store(scheme: str, opener: Opener) -> None:
+    """Make `connect` open URLs that begin with ``scheme://``, in place of any earlier opener.
+
+    For the command to find a store, its package declares the opener as an entry point in the group
+    ``niceness.stores``, under the name of the scheme.
+
+    Parameters
+    ----------
+    scheme : str
+        The part of a URL before ``://``. Letter case is ignored.
+    opener : callable
+        It returns a `Searcher`, and is often that class itself. It gets the whole URL, and by name
+        those other arguments of `connect` that are not None.
+    """
+    if not isinstance(scheme, str) or not re.fullmatch(SCHEME, scheme):
+        raise InputError(f"scheme must be the part of a URL before ://, as in 'db', not {scheme!r}")
+    if not callable(opener):
+        raise InputError(f"opener must be a function or class that takes a URL, not {opener!r}")
+    _openers[scheme.lower()] = opener
+
+
 def connect(
     url: PathLike,
-    table: str,
+    table: str | None = None,
     column: str | None = None,
     *,
     id_column: str | None = None,
     refine_factor: int | None = None,
-) -> Store:
+    **options: Any,
+) -> Searcher:
     """Open a table for `certify` and `tune`. Nothing is written to it.
 
     Parameters
     ----------
     url : str or path
-        ``postgresql://...`` for pgvector, or the folder of a LanceDB. Each needs its extra.
+        ``postgresql://...`` for pgvector, or the folder of a LanceDB; each needs its extra, and
+        gives a `Store`. `register_store` adds other schemes.
     table : str
         As it is spelled, with no quotes; in PostgreSQL, perhaps after its schema and a dot.
     column : str, optional
@@ -88,25 +128,56 @@ def connect(
         The default is the primary key or, in LanceDB, failing that, ``id`` or its row id.
     refine_factor : int, optional
         LanceDB's. Without it, `certify` refines nothing and `tune` chooses a factor.
+    **options
+        They go to the store. LanceDB takes ``nprobes`` and ``ef``.
     """
     url = os.fspath(url)
-    if not isinstance(table, str) or not table:
-        raise InputError("name the table (--table)")
-    if is_postgres(url):
-        from niceness.stores.postgres import PostgresStore
-
-        if refine_factor is not None:
-            raise InputError("refine_factor is LanceDB's; pgvector has none")
-        return PostgresStore(url, table, column, id_column)
-    if "://" in url.removeprefix("lancedb://"):
-        scheme = url.partition("://")[0]
+    named = re.match(f"({SCHEME})://", url)
+    scheme = named[1].lower() if named else "postgresql" if is_postgres(url) else "lancedb"
+    opener = _opener_for(scheme)
+    options |= {"table": table, "column": column}
+    options |= {"id_column": id_column, "refine_factor": refine_factor}
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        inspect.signature(opener).bind(url, **given)
+    except TypeError as error:
+        raise InputError(f"the {scheme} store {_misfit(error)}") from None
+    store = opener(url, **given)
+    if not isinstance(store, Searcher):
         raise InputError(
-            f"{scheme}:// is no store that is known; certify a function that searches it"
+            f"the opener of {scheme}:// must return a niceness.Searcher, not {type(store).__name__}"
         )
-    from niceness.stores.lance import LanceStore
+    return store
 
-    refine_factor = None if refine_factor is None else whole_number(refine_factor, "refine_factor")
-    return LanceStore(url, table, column, id_column, refine_factor)
+
+def _opener_for(scheme: str) -> Opener:
+    """Look up the whole scheme, and then without a driver's name, as in ``postgresql+psycopg``."""
+    installed = {point.name.lower(): point for point in entry_points(group=ENTRY_POINT_GROUP)}
+    known = installed | _openers
+    opener = known.get(scheme, known.get(scheme.partition("+")[0]))
+    if opener is None:
+        raise InputError(
+            f"{scheme}:// is no store that is known; use one of {listing(sorted(known))}, or add "
+            "it with register_store"
+        )
+    if not isinstance(opener, EntryPoint):
+        return opener
+    try:
+        return opener.load()
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"cannot load {opener.value} for {scheme}://: {first_line(error)}; reinstall it"
+        ) from error
+
+
+def _misfit(error: TypeError) -> str:
+    """Reword Python's complaint about the arguments of an opener."""
+    if unknown := re.search(r"unexpected keyword argument '(\w+)'", str(error)):
+        return f"takes no {unknown[1]}; leave it out"
+    if missing := re.search(r"missing .*argument: '(\w+)'", str(error)):
+        flag = {"table": " (--table)", "column": " (--column)", "id_column": " (--id)"}
+        return f"needs {missing[1]}{flag.get(missing[1], '')}; name it"
+    return f"cannot be opened so: {error}"
 
 
 def _module(kind: IndexKind) -> Any:

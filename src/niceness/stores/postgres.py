@@ -1,4 +1,4 @@
-"""A table in PostgreSQL with pgvector: connecting, and finding its columns and indexes."""
+"""A table in PostgreSQL with pgvector: connecting, and finding its columns."""
 
 import re
 from collections.abc import Iterator
@@ -7,32 +7,48 @@ from typing import Any
 
 from niceness.base.errors import InputError, first_line, import_extra, passwords_in
 from niceness.certifying.searcher import Searcher
-from niceness.stores.postgres_search import Layout, PostgresSnapshot
-from niceness.stores.store import Store, chosen
+from niceness.stores.postgres_search import PostgresSnapshot
+from niceness.stores.postgres_table import VECTOR_TYPES, Table
+from niceness.stores.store import Store, chosen, table_name
 
 psycopg = import_extra("psycopg", "pgvector")
 
-VECTOR_TYPES = ("vector", "halfvec", "bit")
 CONNECT_SECONDS = 10
 
+# Each column with its type, by name under any domain and in full, and whether it is the key.
 _COLUMNS = """
-SELECT a.attname, t.typname, EXISTS (
+SELECT a.attname, coalesce(base.typname, t.typname), format_type(a.atttypid, a.atttypmod), EXISTS (
     SELECT FROM pg_index i WHERE i.indrelid = a.attrelid AND i.indisprimary
     AND i.indnkeyatts = 1 AND i.indkey[0] = a.attnum
 )
 FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+LEFT JOIN pg_type base ON base.oid = t.typbasetype
 WHERE a.attrelid = $1::regclass AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum
+"""
+# The snapshot must outlast the exact search, during which the connection is idle.
+_LIFT_TIMEOUTS = """
+SELECT set_config(name, '0', true) FROM pg_settings
+WHERE name IN ('idle_in_transaction_session_timeout', 'transaction_timeout')
+"""
+_FIND_PGVECTOR = """
+SELECT set_config('search_path', concat_ws(
+    ', ', nullif(current_setting('search_path'), ''), extnamespace::regnamespace
+), true)
+FROM pg_extension WHERE extname = 'vector' AND to_regtype('vector') IS NULL
 """
 
 
 class PostgresStore(Store):
-    def __init__(self, url: str, table: str, column: str | None, id_column: str | None) -> None:
-        self._url, self.table = re.sub(r"^(postgres(?:ql)?)\+\w+", r"\1", url), table
+    def __init__(
+        self, url: str, table: str, column: str | None = None, id_column: str | None = None
+    ) -> None:
+        self._url = re.sub(r"(?i)^postgres(ql)?(\+\w+)?://", "postgresql://", url)
+        self.table = table_name(table)
         with self._transaction() as connection:
             self._relation = self._find_table(connection)
             columns = connection.execute(_COLUMNS, [self._relation]).fetchall()
-        self._types = {name: kind for name, kind, *_ in columns}
-        vectors = [name for name, kind in self._types.items() if kind in VECTOR_TYPES]
+        self._types = {name: (kind, declared) for name, kind, declared, _ in columns}
+        vectors = [name for name, kind, *_ in columns if kind in VECTOR_TYPES]
         self.column = chosen(column, vectors, "vector column", "column (--column)", table)
         id_column = id_column or next((name for name, *_, is_key in columns if is_key), None)
         if id_column is None:
@@ -42,8 +58,8 @@ class PostgresStore(Store):
     @contextmanager
     def open(self, metric: str | None, where: str | None) -> Iterator[Searcher]:
         with self._transaction() as connection:
-            layout = Layout(self.table, self._relation, self.column, self.id_column, self._types)
-            yield PostgresSnapshot(connection, layout, metric, where)
+            table = Table(connection, self, self._relation, self._types, where)
+            yield PostgresSnapshot(table, metric)
 
     @contextmanager
     def _transaction(self) -> Iterator[Any]:
@@ -61,6 +77,8 @@ class PostgresStore(Store):
         try:
             connection.read_only = True
             connection.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            connection.execute(_LIFT_TIMEOUTS)
+            connection.execute(_FIND_PGVECTOR)
             yield connection
         except psycopg.Error as error:
             raise self._failure("PostgreSQL refused", error) from None
