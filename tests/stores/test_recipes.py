@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -70,3 +72,19 @@ def test_bits_are_searched_as_a_store_searches_them():
         reference.search_recall(stored, asked, "euclidean", plan.search(plan.encode(X), Q)).min()
         == 1
     )
+
+
+@pytest.mark.parametrize("rescore", [100, 1100])
+def test_the_index_that_pgvectors_recipe_suggests_returns_the_rows_to_rescore(
+    database, postgres_url, monkeypatch, tmp_path, rescore
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DATABASE_URL", postgres_url)
+    monkeypatch.setenv("PGOPTIONS", "-c enable_seqscan=off")  # as for a table of real size
+    plan = niceness.shrink(X, queries=Q, recall=0.5, store="pgvector", codecs=BITS, rescore=rescore)
+    plan.save("plan.npz")
+    np.save("vectors.npy", X)
+    np.save("queries.npy", Q[:100])
+    exec(re.sub("# (CREATE INDEX.*)", r'connection.execute("\1")', plan.recipe()), {})
+    recall = reference.search_recall(X, Q[:100], "euclidean", np.load("found.npy")).mean()
+    assert recall > plan.certify(X, Q[:100])["recall"].value - 0.02
