@@ -45,6 +45,7 @@ bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.shrink
 	$(BENCH) benchmarks.certify
 	$(BENCH) benchmarks.index
+	$(BENCH) benchmarks.coverage
 	$(BENCH) benchmarks.files
 	$(BENCH) benchmarks.scale
 

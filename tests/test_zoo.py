@@ -4,6 +4,7 @@ The limits leave room for the luck of 600 fresh queries. `benchmarks/coverage.py
 """
 
 import copy
+from functools import partial
 
 import faiss
 import numpy as np
@@ -18,13 +19,13 @@ LUCK = 0.01
 SETS = {
     **{name: (make, 1400, metric) for name, (make, metric) in zoo.KINDS.items()},
     **{f"{n} rows": (zoo.KINDS["embeddings"][0], n, "cosine") for n in (1, 7, 100, 200, 400)},
-    "3,072 columns": (lambda rng, n_rows: zoo.plain(rng, n_rows, 3072), 120, "cosine"),
+    "3,072 columns": (partial(zoo.plain, width=3072), 120, "cosine"),
 }
 
 
 def drawn(name):
     make, n_rows, metric = SETS[name]
-    return *make(np.random.default_rng(19), n_rows), metric
+    return *make(np.random.default_rng(19), n_rows, 600), metric
 
 
 @pytest.mark.parametrize("name", SETS)
@@ -112,7 +113,7 @@ def test_queries_from_clusters_that_are_gone(in_clusters, n_left, way):
 
 
 def test_removing_nine_rows_in_ten(rng):
-    X, Q = zoo.plain(rng, 5000)
+    X, Q = zoo.plain(rng, 5000, 600)
     index = niceness.build_index(X)
     index.remove(range(500, 5000))
     assert true_recall(X[:500], Q, "euclidean", index.search(Q)[0]) >= 0.93

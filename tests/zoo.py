@@ -1,8 +1,8 @@
 """Awkward but ordinary data. Each kind gives rows, and fresh queries from the same source."""
 
-import numpy as np
+from functools import partial
 
-N_QUERIES = 600
+import numpy as np
 
 
 def clusters(rng, n_rows, width, count, separation=4, weights=None):
@@ -12,8 +12,8 @@ def clusters(rng, n_rows, width, count, separation=4, weights=None):
     return rows.astype(np.float32), labels
 
 
-def _split(rows):
-    return rows[N_QUERIES:], rows[:N_QUERIES]
+def _split(rows, n_queries):
+    return rows[n_queries:], rows[:n_queries]
 
 
 def _decaying(rng, n_rows, width):
@@ -25,42 +25,44 @@ def _decaying(rng, n_rows, width):
     )
 
 
-def plain(rng, n_rows, width=24):
-    return _split(_decaying(rng, n_rows + N_QUERIES, width))
+def plain(rng, n_rows, n_queries, width=24):
+    return _split(_decaying(rng, n_rows + n_queries, width), n_queries)
 
 
-def sorted_by_cluster(rng, n_rows):
-    rows, labels = clusters(rng, n_rows + N_QUERIES, 16, 12, separation=2)
-    return rows[N_QUERIES:][labels[N_QUERIES:].argsort(kind="stable")], rows[:N_QUERIES]
+def sorted_by_cluster(rng, n_rows, n_queries):
+    rows, labels = clusters(rng, n_rows + n_queries, 16, 12, separation=2)
+    return rows[n_queries:][labels[n_queries:].argsort(kind="stable")], rows[:n_queries]
 
 
-def clustered(rng, n_rows):
-    return _split(clusters(rng, n_rows + N_QUERIES, 16, 30, separation=30)[0])
+def clustered(rng, n_rows, n_queries):
+    return _split(clusters(rng, n_rows + n_queries, 16, 30, separation=30)[0], n_queries)
 
 
-def repeated(rng, n_rows):
-    rows, queries = plain(rng, n_rows // 4, 16)
+def repeated(rng, n_rows, n_queries):
+    rows, queries = plain(rng, n_rows // 4, n_queries, 16)
     return np.repeat(rows, 4, axis=0), queries
 
 
-def lopsided(rng, n_rows):
+def lopsided(rng, n_rows, n_queries):
     """One cluster has nearly all the rows, and the columns have very different units."""
-    rows = clusters(rng, n_rows + N_QUERIES, 12, 11, weights=[0.9, *[0.01] * 10])[0]
-    return _split(rows * np.float32(3.0 ** -np.arange(12)))
+    rows = clusters(rng, n_rows + n_queries, 12, 11, weights=[0.9, *[0.01] * 10])[0]
+    return _split(rows * np.float32(3.0 ** -np.arange(12)), n_queries)
 
 
-def heavy_tailed(rng, n_rows):
-    shape = (n_rows + N_QUERIES, 16)
-    return _split(np.float32(rng.normal(size=shape) * rng.lognormal(0, 1.5, (shape[0], 1))))
+def heavy_tailed(rng, n_rows, n_queries):
+    shape = (n_rows + n_queries, 16)
+    return _split(
+        np.float32(rng.normal(size=shape) * rng.lognormal(0, 1.5, (shape[0], 1))), n_queries
+    )
 
 
-def two_columns(rng, n_rows):
-    return _split(rng.normal(size=(n_rows + N_QUERIES, 2)))
+def two_columns(rng, n_rows, n_queries):
+    return _split(rng.normal(size=(n_rows + n_queries, 2)), n_queries)
 
 
 # Each with the metric that suits it worst.
 KINDS = {
-    "embeddings": (lambda rng, n_rows: plain(rng, n_rows, 96), "cosine"),
+    "embeddings": (partial(plain, width=64), "cosine"),
     "sorted": (sorted_by_cluster, "euclidean"),
     "clustered": (clustered, "euclidean"),
     "repeated": (repeated, "cosine"),

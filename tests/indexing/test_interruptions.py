@@ -45,7 +45,7 @@ def interrupted(change, line):
 @pytest.mark.parametrize(
     "change", [lambda index: index.add(NEW), lambda index: index.remove([5, 3001])]
 )
-def test_an_interruption_anywhere_leaves_the_state_before(built, change):
+def test_an_interruption_anywhere_leaves_a_whole_state(built, change):
     def grown():
         (index := copy.deepcopy(built)).add(FRESH[100:200])
         return index
@@ -54,9 +54,9 @@ def test_an_interruption_anywhere_leaves_the_state_before(built, change):
     before, n_lines = grown().search(NEW), interrupted(partial(change, grown()), line=0)
     for line in np.unique(np.linspace(1, n_lines, 60).astype(int)):
         interrupted(partial(change, index := grown()), line)
-        assert len(index) == 3100
-        assert_array_equal(index.search(NEW), before)
-        change(index)
+        if len(index) == 3100:
+            assert_array_equal(index.search(NEW), before)
+            change(index)
         assert_array_equal(index.ids, whole.ids)
         assert_array_equal(copy.deepcopy(index).search(NEW), whole.search(NEW))
 

@@ -378,3 +378,56 @@ def test_a_check(tmp_path):
     grouped = niceness.audit(rows, labels=labels, groups=groups).original.scores
     assert grouped["nn_error_ungrouped"] <= grouped["nn_error"]
     assert niceness.learning_curve(rows, labels, groups=groups).error_ungrouped is not None
+
+
+def test_changing_and_mapping(tmp_path):
+    index = niceness.build_index(X, recall=0.8, queries=Q, rescore=20)
+    assert index.search(X[0], rescore=False)[0].shape == (10,) and index.n_exact == 0
+    assert index.rebuild(vectors=X, queries=Q, recall=0.9, ids=None, n_jobs=1)["recall"].low >= 0.9
+    index.save(tmp_path / "index.nice")
+    assert len(niceness.load(tmp_path / "index.nice", mmap=True)) == 300
+
+
+class Scan(niceness.Searcher):
+    name, metric, knob, k, dimensions, columns = "a scan", "euclidean", "width", 5, 64, None
+    can_filter, is_exhaustive = False, True
+
+    def __init__(self, url):
+        self.url = url
+
+    def contents(self):
+        return X, self.ids()
+
+    def ids(self):
+        return np.arange(300)
+
+    def search(self, request):
+        assert isinstance(request, niceness.SearchRequest) and request.allowed is None
+        assert len(request.numbers) == len(request.queries)
+        width = request.effort or self.current_effort()
+        return cdist(request.queries[:, :width], X[:, :width]).argsort()[:, : request.k]
+
+    def efforts(self, k):
+        return [8, 64]
+
+    def current_effort(self):
+        return 64
+
+    def environment(self):
+        return {"url": self.url}
+
+    def instruction(self, request):
+        return f"use {request.effort} columns"
+
+    def notes(self, request):
+        return []
+
+
+def test_a_searcher_of_one_s_own():
+    niceness.register_store(scheme="scan", opener=Scan)
+    scan = niceness.connect("scan://digits")
+    assert niceness.certify(scan, queries=Q).settings == {"width": 64, "url": "scan://digits"}
+    assert "use 64 columns" in " ".join(str(niceness.tune(scan, queries=Q, recall=0.9)).split())
+    with scan.open(metric=None, where=None) as opened:
+        assert opened.variants() == [scan] and opened.rescore(effort=8) is None
+        assert opened.prepare_queries(queries=Q) is Q and opened.settings(8) == {"width": 8}

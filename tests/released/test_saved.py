@@ -174,6 +174,40 @@ def test_an_index(tmp_path):
     assert "again" in saved.search(R[7])[0][:2]
 
 
+def test_a_changed_index_of_format_1():
+    saved = niceness.load(FIXTURES / "index-1-changed.nice")
+    assert saved.ids.tolist() == [0, *range(2, 300)] and not saved.is_certified
+    assert saved.search(R[0], vectors=R)[0][0] == 0
+    with pytest.raises(niceness.InputError, match="both added and removed"):
+        saved.search(R[0], vectors=R[1:])
+    saved.remove(5)
+    saved.add(np.vstack([R[5], R[1]]), [5, 1])
+    assert saved.n_exact == 1 and saved.tune(R)["recall"].low == 0.8
+
+
+def test_indexes_of_format_2():
+    saved, found = niceness.load(FIXTURES / "index-2.nice"), np.load(FIXTURES / "index-2-found.npz")
+    assert (len(saved), saved.n_exact, saved.ids[-1]) == (302, 3, "c")
+    ids, scores = saved.search(np.vstack([ROWS, R[:2] + 100]))
+    assert ids.tolist() == found["ids"].tolist()
+    assert_allclose(scores, found["scores"], atol=1e-6)
+    exact = niceness.load(FIXTURES / "index-2-exact.nice")
+    assert exact.is_certified and exact.search(ROWS, 1)[1].max() == 0
+
+
+def test_an_exact_plan():
+    plan = niceness.load(FIXTURES / "plan-1-exact.npz")
+    assert plan.spec == "exact:float32" and plan.certificate["recall"].low == 1
+    assert_array_equal(plan.decode(plan.encode(ROWS)), ROWS)
+
+
+def test_a_pickled_tuning_and_plan():
+    tuning, plan = unpickled("tuning")
+    assert isinstance(tuning.frontier[0], niceness.Measured) and tuning.frontier[0].effort == 8
+    assert isinstance(plan.frontier[0], niceness.Candidate) and plan.frontier[0].spec == "float32"
+    assert "certified" in str(tuning) and "certified" in str(plan)
+
+
 def test_an_explained_audit(tmp_path):
     saved = niceness.load(FIXTURES / "audit-1-explained.json")
     assert saved.findings[0].kind == "merged" and "seeing groups" in saved.verdict

@@ -157,7 +157,7 @@ def _opener_for(scheme: str) -> Opener:
             f"{scheme}:// is no store that is known; use one of {listing(sorted(known))}, or add "
             "it with register_store"
         )
-    if not isinstance(opener, EntryPoint):
+    if callable(opener):
         return opener
     try:
         return opener.load()

@@ -8,7 +8,7 @@ import numpy as np
 from niceness.base.errors import InputError, listing
 from niceness.base.progress import announce
 from niceness.certifying.searcher import Searcher
-from niceness.data.column import check_column
+from niceness.data.ids import id_column
 from niceness.data.memory import allocate
 from niceness.data.vectors import as_matrix, check_vectors, main_matrix
 
@@ -57,13 +57,13 @@ def stacked(
         if block.shape[1] != matrix.shape[1]:
             raise uneven(table)
         matrix[start : start + len(block)] = block
-        ids.append(check_column(names, len(block), f"the id column of {table!r}", table))
+        ids.append(id_column(names, len(block), f"the id column of {table!r}", table))
         start += len(block)
         announce(f"Reading {table}", start / n_rows)
     if matrix is None or start != n_rows:
         raise InputError(f"the filter gave {n_rows:,} rows and then {start:,}; use a stable one")
     if len({part.dtype.kind for part in ids}) > 1:  # NumPy would join them as floats
-        return matrix, check_column(
+        return matrix, id_column(
             [name for part in ids for name in part.tolist()], n_rows, "ids", table
         )
     return matrix, np.concatenate(ids)
