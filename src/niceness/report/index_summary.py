@@ -6,7 +6,7 @@ from niceness.indexing.changes import rebuild_advice
 from niceness.indexing.index import Index
 from niceness.indexing.standing import State
 from niceness.report.certificate_summary import LADDER_TERMS, claims, scope, terms_of
-from niceness.report.plan_summary import megabytes
+from niceness.report.plan_summary import size_text
 from niceness.report.summary import Summary, Table
 
 INDEX_TERMS = {
@@ -34,8 +34,8 @@ def index_summary(index: Index) -> Summary:
                 "--vectors DATA."
             )
     sizes = (
-        f"Its file takes {megabytes(size)}, with ids and all that it learned, against "
-        f"{megabytes(4 * collection.width * n_rows)} for the vectors in float32."
+        f"Its file takes {size_text(size)}, with ids and all that it learned, against "
+        f"{size_text(4 * collection.width * n_rows)} for the vectors in float32."
     )
     advice = rebuild_advice(state)
     if collection.coded and n_exact and not advice:

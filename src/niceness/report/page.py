@@ -15,7 +15,7 @@ from niceness.report.audit_page import audit_parts
 from niceness.report.check_page import check_parts
 from niceness.report.figures.gallery import charts_of
 from niceness.report.pictures import picture
-from niceness.report.plan_summary import megabytes
+from niceness.report.plan_summary import size_text
 from niceness.report.sections import Listing, Section
 from niceness.report.summaries import summarize
 from niceness.report.summary import Table
@@ -81,7 +81,7 @@ def _outcome(tried: Any) -> str:
 def _candidates(plan: Plan) -> Listing:
     lines = [
         [
-            *(c.spec, c.stage, f"{c.bytes_per_vector:,}", megabytes(c.model_bytes)),
+            *(c.spec, c.stage, f"{c.bytes_per_vector:,}", size_text(c.model_bytes)),
             *(*map(number, c.scores.values()), _outcome(c)),
         ]
         for c in plan.frontier

@@ -42,8 +42,8 @@ def plan_summary(plan: Plan) -> Summary:
         )
     title += f", {full / plan.bytes_per_vector:.3g} times smaller than float32 ({plan.metric})"
     sizes = (
-        f"The codes of {rows:,} rows take {megabytes(rows * plan.bytes_per_vector)}, and the model "
-        f"{megabytes(plan.model_bytes)} more, against {megabytes(rows * full)} in float32. "
+        f"The codes of {rows:,} rows take {size_text(rows * plan.bytes_per_vector)}, and the model "
+        f"{size_text(plan.model_bytes)} more, against {size_text(rows * full)} in float32. "
     )
     notes = [*certificate.notes, *_on_pilot(plan.frontier, rows)]
     in_store = (
@@ -83,7 +83,7 @@ def frontier_table(
             role,
             c.spec,
             f"{c.bytes_per_vector:,}",
-            megabytes(c.model_bytes),
+            size_text(c.model_bytes),
             *map(number, c.scores.values()),
         ]
         for role, c in shown
@@ -91,7 +91,9 @@ def frontier_table(
     return Table(["", "spec", "bytes", "model", *frontier[0].scores], lines)
 
 
-def megabytes(count: int) -> str:
+def size_text(count: int) -> str:
+    if count < 1e5:
+        return f"{count / 1e3:.1f} kB"
     return f"{count / 1e6:,.{0 if count >= 1e8 else 2}f} MB"
 
 
