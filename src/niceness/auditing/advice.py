@@ -1,55 +1,45 @@
 """Notes on inputs whose scores are easy to misread."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from niceness.auditing.inputs import Side, Subject
-from niceness.auditing.measuring import Measurement, fitted_scale
-from niceness.auditing.options import MOST_MAP_DIMENSIONS, Options
+from niceness.auditing.measuring import Measurement
+from niceness.auditing.options import Options
 from niceness.base.errors import WARNING
 from niceness.base.wording import counted
 from niceness.data.columns import column_deviations
 from niceness.data.labels import Labels
 from niceness.data.sparse import is_sparse
-from niceness.engine.metrics import PACKED_HAMMING, PRODUCT_METRICS, holds_bytes
+from niceness.engine.metrics import BYTE_HAMMING, PACKED_HAMMING, PRODUCT_METRICS, SET_METRICS, looks_packed
 from niceness.measures.catalog import OF_PAIRS
 
-FAR_SCALE = 1.5
-ANGLE_METRICS = ("cosine", "dot", "correlation")
-BIT_METRICS = ("hamming", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 # Standardizing is suggested when this share of the columns holds this share of the variance.
 FEW_COLUMNS, NEARLY_ALL = 0.125, 0.95
 
 
 def advice(subject: Subject, found: Measurement, options: Options) -> Iterator[str]:
-    if found.side:
-        if options.wants(*OF_PAIRS):
-            yield from _on_scale(subject.side, found.side, found.scale)
-        widths = (side.data.vectors.shape[1] for side in (subject.side, found.side))
-        if not (options.metric == "dot" and found.side.data.transformer):  # made for products
-            yield from on_map_metric(next(widths), next(widths), found.side.name, options)
-        yield from _on_lists(found.side)
+    if found.side and options.wants(*OF_PAIRS):
+        yield from _on_scale(subject.side, found.side, found.scale, options)
     for side in filter(None, (subject.side, found.side)):
-        yield from _on_bytes(side)
-    yield from on_columns(subject.side.data.vectors, options)
+        yield from _on_bytes(side, options)
+    if not subject.is_embedding:
+        yield from on_columns(subject.side.data.vectors, options)
     if subject.labels:
         yield from on_labels(subject.labels)
 
 
-def _on_scale(original: Side, reduced: Side, scale: float) -> Iterator[str]:
+def _on_scale(original: Side, reduced: Side, scale: float, options: Options) -> Iterator[str]:
     if original.space.spread.longest and not reduced.space.spread.longest:
         yield (
             f"{reduced.name} collapsed every row to one point, so its neighbour scores are those "
             "of chance."
         )
-    fitted = fitted_scale(original.space, reduced.space)
-    if fitted and not 1 / FAR_SCALE < scale / fitted < FAR_SCALE:
+    if reduced.has_own_unit and options.scale == "auto":
         yield (
-            f"Distances in {reduced.name} are typically {scale / fitted:.3g} times the original's. "
-            "If its unit is arbitrary, as with t-SNE and UMAP, set scale to 'fit' (--scale fit) "
-            "before reading the distance scores."
+            f"{reduced.name} has a unit of its own, so its distances were multiplied by {scale:.4g} "
+            "to match the original's in mean square. To take them as they are, set scale to 1."
         )
 
 
@@ -84,30 +74,14 @@ def on_labels(labels: Labels) -> Iterator[str]:
     yield from (WARNING + text for text in labels.warnings)
 
 
-def _on_bytes(side: Side) -> Iterator[str]:
-    vectors = side.data.vectors
-    if side.metric in BIT_METRICS:
-        some = vectors[:: max(1, len(vectors) // 1000)]
-        if holds_bytes(some) and some.min() + 127.0 < some.max():
-            yield (
-                f"{WARNING}{side.metric} compares the whole bytes of {side.name}. If they are "
-                f"packed bits, use the metric {PACKED_HAMMING}, or unpack them."
-            )
-
-
-def on_map_metric(width: int, reduced_width: int, name: str, options: Options) -> Iterator[str]:
-    is_map = reduced_width <= MOST_MAP_DIMENSIONS < width
-    if is_map and options.reduced_metric is None and options.metric in ANGLE_METRICS:
+def _on_bytes(side: Side, options: Options) -> Iterator[str]:
+    if side.metric == PACKED_HAMMING and "hamming" in (options.metric, options.reduced_metric):
         yield (
-            f"{WARNING}{options.metric} was applied to the {counted(reduced_width, 'dimension')} "
-            f"of {name} too, where it sees only directions from the origin. A map is read by "
-            "plain distance: set reduced_metric to 'euclidean' (--reduced-metric euclidean)."
+            f"The bytes of {side.name} are taken as packed bits. To compare whole bytes, use the "
+            f"metric {BYTE_HAMMING}."
         )
-
-
-def _on_lists(side: Side) -> Iterator[str]:
-    if re.search("IVF|IMI", spec := side.data.codec_spec) and "nprobe=all" not in spec:
+    elif side.metric in SET_METRICS and looks_packed(side.data.vectors):
         yield (
-            f"{WARNING}{side.name} is audited by its codes alone. Its search probes only some "
-            "lists, and finds less; shrink (--codecs) measures that."
+            f"{WARNING}{side.metric} sees only whether each value of {side.name} is zero. If they "
+            "are packed bits, unpack them with numpy.unpackbits."
         )

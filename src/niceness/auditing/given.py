@@ -6,9 +6,10 @@ from typing import Any
 
 from niceness.base.errors import InputError, listing
 from niceness.codecs.families import steps_in
-from niceness.data.annotated import obs_column, on_comparing_with_x, representation
-from niceness.data.names import aligned, row_names
-from niceness.data.vectors import is_anndata
+from niceness.data.alignment import Aligner
+from niceness.data.annotated import ScanpyInput, obs_column, representation, scanpy_input
+from niceness.data.names import row_names
+from niceness.data.vectors import is_anndata, is_vector_column
 
 
 @dataclass(frozen=True)
@@ -21,39 +22,51 @@ class Given:
     source: str | None = None  # its name
     index: Any = None  # pandas'
     columns: Mapping[str, Any] = field(default_factory=dict)  # more, such as groups
+    metric: str = "euclidean"  # that Scanpy recorded for the embeddings
+    is_embedding: bool = False  # an `obsm` key or a vector column, whose columns share one unit
 
 
 def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
-    source, notes = given.original, given.notes
-
+    source = given.original
     parts = [("original", source), *given.reductions.items(), ("labels", given.labels)]
     title, named = next((part for part in parts if row_names(part[1]) is not None), parts[0])
-
-    def matched(other: Any, name: str) -> Any:
-        return aligned(other, name, named, title, align)
-
+    matched = Aligner(named, title, align)
     reductions = {n: matched(_embedding(source, r), n) for n, r in given.reductions.items()}
     labels = matched(obs_column(source, given.labels), "labels")
     ids = matched(obs_column(source, given.ids), "ids")
     columns = {n: matched(obs_column(source, column), n) for n, column in given.columns.items()}
+    made_from, name, is_embedding = ScanpyInput(), None, is_vector_column(source)
     if is_anndata(source):
         ids = source.obs_names if ids is None else ids
-        keys = [r for r in given.reductions.values() if isinstance(r, str) and r in source.obsm]
-        if use_rep is None and set(keys) - {"X_pca"}:
-            settings = source.uns.get("neighbors", {}).get("params")
-            notes = (*notes, on_comparing_with_x(settings, source.obsm, "use_rep={!r}"))
-    parts_named = [getattr(getattr(source, "filename", None), "name", None), use_rep or "X"]
-    name = ":".join(filter(None, parts_named)) if is_anndata(source) else None
+        if use_rep is None:
+            made_from = _scanpy_input(source, given.reductions)
+            use_rep = made_from.key
+        name = ":".join(filter(None, [getattr(source.filename, "name", None), use_rep]))
+        is_embedding = use_rep in source.obsm
     return Given(
-        representation(source, use_rep),
+        made_from.columns_of(representation(source, use_rep)),
         reductions,
         labels,
         ids,
-        notes,
+        (*given.notes, *filter(None, [made_from.note]), *matched.notes),
         name,
         row_names(named),
         columns,
+        made_from.metric,
+        is_embedding,
     )
+
+
+def _scanpy_input(adata: Any, reductions: Mapping[str, Any]) -> ScanpyInput:
+    keys = [r for r in reductions.values() if isinstance(r, str) and r in adata.obsm]
+    widths = {key: matrix.shape[-1] for key, matrix in adata.obsm.items()}
+    widths |= {"X": adata.n_vars} if adata.n_vars else {}
+
+    def settings(name: str) -> Mapping[str, Any] | None:
+        record = adata.uns.get(name)
+        return record.get("params") if isinstance(record, Mapping) else None
+
+    return scanpy_input(keys, widths, settings, "use_rep='X'")
 
 
 def _embedding(source: Any, reduction: Any) -> Any:

@@ -1,15 +1,18 @@
 """An audit's data, checked before any long work begins."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from niceness.auditing.cost import check_cost
+from niceness.auditing.given import Given
+from niceness.auditing.maps import has_own_unit, reduced_metric
 from niceness.auditing.options import Options
 from niceness.base.errors import InputError, listing
 from niceness.base.progress import announce
+from niceness.data.blocks import Selection, map_blocks
 from niceness.data.column import check_column
 from niceness.data.columns import standardized, standardized_sparse
 from niceness.data.groups import check_groups
@@ -23,8 +26,8 @@ from niceness.data.vectors import (
     main_matrix,
     stored_bytes,
 )
-from niceness.engine.metrics import PRECOMPUTED, make_space, metric_name
-from niceness.engine.space import Space
+from niceness.engine.metrics import PRECOMPUTED, make_space, metric_for, metric_name
+from niceness.engine.space import Space, fitted_scale
 from niceness.measures.estimates import Anchors, Estimator
 from niceness.reducers.apply import (
     Reduced,
@@ -36,6 +39,7 @@ from niceness.reducers.apply import (
     transformed,
 )
 from niceness.reducers.base import Reducer
+from niceness.reducers.recoding import Recoding, refuse_partial_search
 from niceness.reducers.specs import reducer
 
 
@@ -45,8 +49,13 @@ class Side:
 
     name: str
     data: Reduced
-    metric: str
+    given_metric: Any  # a name or a function
     space: Space
+    has_own_unit: bool = False
+
+    @property
+    def metric(self) -> str:
+        return metric_name(self.given_metric)
 
     @property
     def width(self) -> int:
@@ -64,6 +73,7 @@ class Subject:
     frame: Any  # the user's data frame, if the vectors are still its values
     columns: Sequence[str] | None = None
     groups: np.ndarray | None = None
+    is_embedding: bool = False  # so its columns share one unit
 
     @property
     def n_rows(self) -> int:
@@ -104,14 +114,30 @@ def check_subject(
     if options.standardize:
         vectors, frame = check_any_vectors(_standardized(vectors, options), name), None
     data = Reduced(vectors, stored_bytes(matrix, width))
-    space = make_space(vectors, options.metric, name)
-    side = Side("original", data, metric_name(options.metric), space)
+    metric = metric_for(vectors, options.metric)
+    side = Side("original", data, metric, make_space(vectors, metric, name))
     ids = None if ids is None else check_column(ids, n_rows, "ids", name)
     estimator = Estimator(n_rows)
     if options.sample and options.sample < n_rows:
         drawn = np.random.default_rng(options.seed).choice(n_rows, options.sample, replace=False)
         estimator = Anchors(n_rows, drawn, options.confidence_level, options.seed)
     return Subject(side, checked_labels, ids, estimator, frame, column_names(original))
+
+
+def restricted(side: Side, rows: np.ndarray) -> Side:
+    """Return the same side with only these rows, in this order."""
+    vectors, metric = side.data.vectors, side.given_metric
+    if metric == PRECOMPUTED:
+        vectors = vectors[np.ix_(rows, rows)]
+    else:
+        vectors = (
+            vectors[rows]
+            if is_sparse(vectors)
+            else map_blocks(np.asarray, Selection(vectors, rows))
+        )
+    vectors = check_any_vectors(vectors, side.name)
+    space = make_space(vectors, metric, side.name, getattr(side.space, "parameters", None))
+    return replace(side, data=replace(side.data, vectors=vectors), space=space)
 
 
 def with_groups(subject: Subject, groups: Any) -> Subject:
@@ -140,11 +166,15 @@ def reduction_name(reduction: Any) -> str:
 
 def check_reduction(reduction: Any, name: str, subject: Subject, options: Options) -> Any:
     """A plan, a transformer or checked vectors; whichever it is, nothing slow has run yet."""
-    if codec_of(reduction):
+    if codec := codec_of(reduction):
         if options.standardize or options.metric == PRECOMPUTED:
             raise InputError(f"{name} takes the vectors that it was made for, as they are")
+        refuse_partial_search(codec.spec)
         return reduction
     transformer = check_transformer(reduction, name, options)
+    for step in steps_of(transformer):
+        if isinstance(step, Recoding):
+            refuse_partial_search(step.spec)
     return given_vectors(reduction, name, subject.n_rows) if transformer is None else transformer
 
 
@@ -176,13 +206,19 @@ def reduced_side(checked: Any, name: str, subject: Subject, options: Options) ->
         else:
             data = transformed(checked, name, vectors, subject.labels, subject.frame)
         described = f"the reduced vectors that {name} made"
-    metric = options.metric_after(data.vectors.shape)
-    return Side(name, data, metric_name(metric), make_space(data.vectors, metric, described))
+    original = subject.side
+    metric = reduced_metric(checked, data.vectors, original.width, options)
+    side = Side(name, data, metric, make_space(data.vectors, metric, described))
+    if options.scale != "auto":
+        return side
+    both, metrics = (original.data.vectors, data.vectors), (original.metric, side.metric)
+    fitted = fitted_scale(original.space, side.space)
+    return replace(side, has_own_unit=has_own_unit(checked, *both, metrics, fitted))
 
 
-def default_metric(metric: Any, reductions: Iterable[Any]) -> Any:
-    """Euclidean, unless plans supply one."""
-    metrics = {codec.metric for codec in map(codec_of, reductions) if codec}
+def default_metric(metric: Any, given: Given) -> Any:
+    """Return the user's metric, or else that of the plans, or else the one that Scanpy recorded."""
+    metrics = {codec.metric for codec in map(codec_of, given.reductions.values()) if codec}
     if metric is None and len(metrics) > 1:
         raise InputError(f"the plans are for {listing(sorted(metrics))}; pass the metric to use")
-    return next(iter(metrics), "euclidean") if metric is None else metric
+    return next(iter(metrics), given.metric) if metric is None else metric

@@ -1,6 +1,5 @@
 """Which reductions an audit needs from the engine, and one run of them."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from niceness.engine.closest import CLOSEST_WIDTH, closest
 from niceness.engine.grid import Grid, geometric_grid
 from niceness.engine.pairs import PairSummary, PairTally
 from niceness.engine.shortlist import Among, Shortlist
-from niceness.engine.space import Space
+from niceness.engine.space import Space, fitted_scale
 from niceness.engine.strips import RowValues
 from niceness.engine.survey import Survey
 from niceness.measures.catalog import OF_OTHER_LABELS, OF_PAIRS, OF_RANKS
@@ -42,7 +41,7 @@ def measure(subject: Subject, sides: list[Side], options: Options) -> list[Measu
     queries = subject.estimator.queries
     reduced = [side.space for side in sides]
     cases: list[Side | None] = [*sides] or [None]
-    scales = [chosen_scale(original, side.space, options) if side else 1.0 for side in cases]
+    scales = [chosen_scale(original, side, options) if side else 1.0 for side in cases]
     tallies = [
         _tally(subject, side, scale, len(queries), options) if options.wants(*OF_PAIRS) else None
         for side, scale in zip(cases, scales, strict=True)
@@ -110,16 +109,11 @@ def _across_groups(
     return [plain | original | own for plain, own in zip(rows, reduced or [{}], strict=True)]
 
 
-def fitted_scale(original: Space, reduced: Space) -> float | None:
-    """The scale that matches the mean squared distances, if both are distances and not all zero."""
-    squares = [space.spread.mean_square * space.is_distance for space in (original, reduced)]
-    return (
-        original.unit / reduced.unit * math.sqrt(squares[0] / squares[1]) if all(squares) else None
-    )
-
-
-def chosen_scale(original: Space, reduced: Space, options: Options) -> float:
-    return options.scale or fitted_scale(original, reduced) or 1.0
+def chosen_scale(original: Space, side: Side, options: Options) -> float:
+    if not isinstance(options.scale, str):
+        return options.scale
+    is_fitted = options.scale == "fit" or side.has_own_unit
+    return (fitted_scale(original, side.space) if is_fitted else None) or 1.0
 
 
 def chosen_grid(scaled: list[tuple[Space, float]], options: Options) -> Grid:

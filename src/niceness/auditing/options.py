@@ -32,7 +32,7 @@ class Options:
     k: int
     factors: np.ndarray
     radii: np.ndarray | None
-    scale: float | None  # None stands for "fit"
+    scale: float | str  # a number, "fit" or "auto"
     standardize: bool
     extra: tuple[str, ...]
     sample: int | None
@@ -50,11 +50,6 @@ class Options:
     def explains(self, width: int) -> bool:
         return width <= MOST_MAP_DIMENSIONS if self.explain is None else self.explain
 
-    def metric_after(self, shape: tuple[int, ...]) -> Any:
-        """The metric of reduced data. Only a square matrix can follow a precomputed original."""
-        is_embedding = self.metric == PRECOMPUTED and shape[0] != shape[1]
-        return self.reduced_metric or ("euclidean" if is_embedding else self.metric)
-
 
 def check_options(
     *,
@@ -63,7 +58,7 @@ def check_options(
     k: Any = 10,
     factors: Any = FACTORS,
     radii: Any = None,
-    scale: Any = 1.0,
+    scale: Any = "auto",
     standardize: Any = False,
     extra: Any = (),
     sample: Any = None,
@@ -79,9 +74,7 @@ def check_options(
     if metric == PRECOMPUTED and standardize:
         raise InputError("precomputed distances have no columns to standardize")
     extra = [one_of(name, "extra score", EXTRAS) for name in _names(extra)]
-    if not (is_forced := isinstance(explain, bool | np.bool_)):
-        one_of(explain, "explain, unless it is True or False,", ["auto"])
-    explain = bool(explain) if is_forced else None
+    explain = check_switch(explain, "explain")
     if scores is not None:
         scores = [one_of(name, "score", SCORES) for name in _names(scores)]
         if not scores:
@@ -90,14 +83,17 @@ def check_options(
             raise InputError("rnx_auc is measured with the baselines; leave explain out")
         extra += [name for name in scores if name in EXTRAS]
         explain = explain or "rnx_auc" in scores
-    fits_scale = isinstance(scale, str) and scale.strip().lower() == "fit"
+    if isinstance(scale, str) and scale.strip().lower() in ("auto", "fit"):
+        scale = scale.strip().lower()
+    else:
+        scale = number_between(scale, "scale, unless it is 'auto' or 'fit',", 0)
     return Options(
         metric,
         None if reduced_metric is None else check_metric(reduced_metric, "reduced_metric"),
         whole_number(k, "k"),
         np.union1d(ascending_numbers(factors, "factors", 1, MOST_FACTORS), [2.0]),
         None if radii is None else ascending_numbers(radii, "radii", 0, MOST_RADII),
-        None if fits_scale else number_between(scale, "scale, unless it is 'fit',", 0),
+        scale,
         bool(standardize),
         tuple(dict.fromkeys(extra)),
         None if sample is None else whole_number(sample, "sample", least=2),
@@ -109,6 +105,14 @@ def check_options(
         explain,
         None if scores is None or explain else frozenset([*scores, *extra]),
     )
+
+
+def check_switch(value: Any, name: str) -> bool | None:
+    """Return True, False, or None for "auto"."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    one_of(value, f"{name}, unless it is True or False,", ["auto"])
+    return None
 
 
 def _names(given: Any) -> Any:

@@ -1,19 +1,22 @@
 """Distances of random pairs, reading only the rows that those pairs touch."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from niceness.auditing.advice import on_labels, on_map_metric
+from niceness.auditing.advice import on_labels
 from niceness.auditing.inputs import check_transformer, reduction_name
+from niceness.auditing.maps import has_own_unit, reduced_metric
 from niceness.auditing.options import Options
+from niceness.auditing.profile_result import SCALE_FITTED
 from niceness.base.errors import InputError
 from niceness.data.blocks import spans
 from niceness.data.columns import column_means, standardized
 from niceness.data.labels import NO_LABEL, check_labels
 from niceness.data.vectors import as_matrix, check_same_rows, check_vectors
 from niceness.engine.general import BadDistance, fitted_parameters
-from niceness.engine.metrics import PRECOMPUTED, make_space
+from niceness.engine.metrics import PRECOMPUTED, make_space, metric_for, metric_name
 from niceness.reducers.apply import codec_of, needs_fitting, steps_of, transformed
 
 VALUES_PER_BLOCK = 2**21
@@ -31,7 +34,8 @@ class PairSource:
         self.n_rows = self.vectors.shape[0]
         if self.n_rows < 2:
             raise InputError("original has one row; distances need at least two")
-        self.dependence = None if options.scale or reduced is None else "the scale was fitted"
+        self.dependence: str | None = None
+        self.reduction: Any = None
         if options.standardize:
             self.vectors = standardized(check_vectors(self.vectors, "original"))
             self.dependence = "the columns were standardized"
@@ -42,13 +46,25 @@ class PairSource:
         if labels is not None and not is_ready:
             self.checked = check_labels(labels, self.n_rows, unlabelled=options.unlabelled)
             self.labels, self.notes = self.checked.codes, list(on_labels(self.checked))
-        self.sides = [_Side(self.vectors, options.metric, "original")]
+        self.sides = [_Side(self.vectors, metric_for(self.vectors, options.metric), "original")]
         if reduced is not None:
             self.sides.append(self._reduced_side(reduced, options))
-            widths = (self.vectors.shape[1], self.sides[1].width)
-            self.notes += on_map_metric(*widths, self.sides[1].name, options)
         if any(side.parameters for side in self.sides):
             self.dependence = "the metric's variances were estimated"
+
+    def scale_for(self, distances: np.ndarray, options: Options) -> float:
+        """`distances` are of some pairs that are not counted, in each space."""
+        if not isinstance(options.scale, str):
+            return options.scale
+        norms = [math.hypot(*side) for side in distances]
+        if len(norms) == 1 or not all(norms):
+            return 1.0
+        (original, reduced), fitted = self.sides, norms[0] / norms[1]
+        metrics = (metric_name(original.metric), metric_name(reduced.metric))
+        if options.scale == "fit" or has_own_unit(self.reduction, original, reduced, metrics, fitted):
+            self.dependence = SCALE_FITTED
+            return fitted
+        return 1.0
 
     def draw(self, count: int, generator: np.random.Generator) -> tuple[np.ndarray, Any]:
         """Distances, a line for each space, and 1 where labels differ or -1 where one lacks."""
@@ -65,11 +81,15 @@ class PairSource:
         name = reduction_name(reduced)
         if codec_of(reduced):
             raise InputError("pass a plan to audit, or pass plan.decode(plan.encode(X)) here")
-        transformer = check_transformer(reduced, name, options)
+        transformer = self.reduction = check_transformer(reduced, name, options)
+
+        def metric_of(vectors: Any) -> Any:
+            return reduced_metric(transformer, vectors, self.vectors.shape[1], options)
+
         if transformer is None:
             vectors = as_matrix(reduced, name)
             check_same_rows(vectors.shape[0], name, self.n_rows, "original")
-            return _Side(vectors, options.metric_after(vectors.shape), name)
+            return _Side(vectors, metric_of(vectors), name)
         if needs_fitting(transformer):
             if not all(getattr(step, "ignores_values", False) for step in steps_of(transformer)):
                 self.dependence = f"{name} was fitted"
@@ -80,10 +100,11 @@ class PairSource:
             )
             whole = check_vectors(self.vectors, "original")
             vectors = transformed(transformer, name, whole, labels).vectors
-            return _Side(vectors, options.metric_after(vectors.shape), name)
+            return _Side(vectors, metric_of(vectors), name)
         if self._has_seen_these_rows(steps_of(transformer)[0]):
             self.dependence = f"{name} was fitted"
-        return _Side(self.vectors, options.metric_after((self.n_rows, 1)), name, transformer)
+        some = transformed(transformer, name, check_vectors(self.vectors[:1000], "original"), None)
+        return _Side(self.vectors, metric_of(some.vectors), name, transformer)
 
     def _has_seen_these_rows(self, step: Any) -> bool:
         """As far as can be told: it remembers their number and their mean."""
@@ -102,11 +123,11 @@ class _Side:
         self.vectors, self.metric, self.name, self.transformer = vectors, metric, name, transformer
         self.parameters = {}
         if metric in ("seuclidean", "mahalanobis"):
-            self.parameters = fitted_parameters(self._rows(slice(None)), metric, name)
+            self.parameters = fitted_parameters(self[:], metric, name)
 
     @property
-    def width(self) -> int:
-        return (self._rows(slice(1)) if self.transformer else self.vectors).shape[1]
+    def shape(self) -> tuple[int, int]:
+        return self.vectors.shape[0], (self[:1] if self.transformer else self.vectors).shape[1]
 
     def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         if self.metric == PRECOMPUTED:
@@ -114,7 +135,7 @@ class _Side:
         parts = spans(len(first), max(1, VALUES_PER_BLOCK // self.vectors.shape[1]))
         return np.concatenate([self._measured(first[part], second[part]) for part in parts])
 
-    def _rows(self, rows: np.ndarray | slice) -> np.ndarray:
+    def __getitem__(self, rows: np.ndarray | slice) -> np.ndarray:
         block = check_vectors(self.vectors[rows], self.name)
         if self.transformer is None:
             return block
@@ -123,13 +144,13 @@ class _Side:
     def _measured(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         rows, places = np.unique([first, second], return_inverse=True)
         try:
-            space = make_space(self._rows(rows), self.metric, self.name, self.parameters)
+            space = make_space(self[rows], self.metric, self.name, self.parameters)
             return space.distances(space.exact(*places.reshape(2, -1)))
         except BadDistance as error:
             raise BadDistance(*rows[list(error.args[:2])], *error.args[2:]) from None
         except InputError:
             # The block's row numbers mean nothing to the user. The whole input has the real ones.
-            make_space(self._rows(slice(None)), self.metric, self.name)
+            make_space(self[:], self.metric, self.name)
             raise
 
     def _looked_up(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from niceness.auditing.advice import on_labels
 from niceness.auditing.assembly import ERROR_COLUMNS, audits_of
-from niceness.auditing.inputs import Side, Subject
+from niceness.auditing.inputs import Side, Subject, restricted
 from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
 from niceness.base.errors import InputError
@@ -38,7 +38,7 @@ def partly_labelled_audits(subject: Subject, sides: list[Side], options: Options
     for whole, side in zip(wholes, sides, strict=True):
         radii = whole.shrunk().radius if whole.factors else options.radii
         alike = replace(theirs, scale=whole.scale, radii=radii)
-        part = _restricted(side, rows, options.metric_after(side.data.vectors.shape))
+        part = restricted(side, rows)
         joined.append(_joined(subject, whole, audits_of(labelled, [part], alike)[0]))
     return joined
 
@@ -60,23 +60,8 @@ def labelled_part(subject: Subject, options: Options) -> Subject:
         else require_several(subject.groups[rows], "every labelled row is")
     )
     return Subject(
-        _restricted(subject.side, rows, options.metric), labels, None, estimator, None, None, groups
+        restricted(subject.side, rows), labels, None, estimator, None, None, groups
     )
-
-
-def _restricted(side: Side, rows: np.ndarray, metric: Any) -> Side:
-    vectors = side.data.vectors
-    if metric == PRECOMPUTED:
-        vectors = vectors[np.ix_(rows, rows)]
-    else:
-        vectors = (
-            vectors[rows]
-            if is_sparse(vectors)
-            else map_blocks(np.asarray, Selection(vectors, rows))
-        )
-    vectors = check_any_vectors(vectors, side.name)
-    space = make_space(vectors, metric, side.name, getattr(side.space, "parameters", None))
-    return replace(side, data=replace(side.data, vectors=vectors), space=space)
 
 
 def _joined(subject: Subject, whole: Audit | None, part: Audit) -> Audit:

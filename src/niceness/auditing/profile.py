@@ -40,11 +40,11 @@ def pair_profile(
     use_rep: str | None = None,
     align: bool | None = None,
     pairs: int = 100_000,
-    metric: Any = "euclidean",
+    metric: Any = None,
     reduced_metric: Any = None,
     factors: Sequence[float] = FACTORS,
     radii: ArrayLike | None = None,
-    scale: float | str = 1.0,
+    scale: float | str = "auto",
     standardize: bool = False,
     confidence_level: float = 0.95,
     random_state: Any = 0,
@@ -59,12 +59,13 @@ def pair_profile(
 
     >>> from niceness.theory import Example31
     >>> X, Z = Example31(0.1).sample(50_000)
-    >>> f1 = pair_profile(X, Z, radii=[0.5]).shrunk(2).population_band()
+    >>> f1 = pair_profile(X, Z, radii=[0.5], scale=1).shrunk(2).population_band()
     >>> bool(f1.low[0] < 0.135 < f1.high[0])
     True
     """
+    given = resolved(Given(original, {"reduced": reduced}, labels), use_rep, align)
     options = check_options(
-        metric=metric,
+        metric=given.metric if metric is None else metric,
         reduced_metric=reduced_metric,
         factors=factors,
         radii=radii,
@@ -80,14 +81,12 @@ def pair_profile(
     generator = np.random.default_rng(options.seed)
 
     with working(n_jobs, shows_progress=False):
-        given = resolved(Given(original, {"reduced": reduced}, labels), use_rep, align)
         source = PairSource(given.original, given.reductions["reduced"], given.labels, options)
-        for note in (*given.notes, *source.notes):
+        for note in source.notes:
             warn(note.removeprefix(WARNING))
         pilot, _ = source.draw(PILOT_PAIRS, generator)
         distances, differ = source.draw(pairs, generator)
-    roots = [math.hypot(*distances) for distances in pilot]
-    chosen_scale = options.scale or (roots[0] / roots[-1] if all(roots) else 1.0)
+        chosen_scale = source.scale_for(pilot, options)
     pilot[1:] *= chosen_scale
     distances[1:] *= chosen_scale
     grid = _default_radii(pilot, distances.max()) if options.radii is None else options.radii

@@ -11,6 +11,8 @@ from niceness.base.errors import InputError
 from niceness.base.values import Curve, Estimate, Frozen
 from niceness.stats.fractions import Interval, binomial_interval, population_band
 
+SCALE_FITTED = "the scale was fitted"
+
 
 @dataclass(frozen=True)
 class Draw:
@@ -38,9 +40,12 @@ class SampledCurve(Curve):
         """
         draw = self._draw
         if draw.dependence:
+            remedy = "fit it on other rows and pass the result"
+            if draw.dependence == SCALE_FITTED:
+                remedy = "pass a number as scale, such as scale=1 for a projection"
             raise InputError(
                 f"there is no population band, because {draw.dependence} on these same rows; "
-                "fit it on other rows and pass the result"
+                f"{remedy}"
             )
         level = draw.confidence_level if confidence_level is None else confidence_level
         delta = 1 - number_between(level, "confidence_level", 0, 1)

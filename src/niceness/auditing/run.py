@@ -47,7 +47,7 @@ def audit(
     k: int = 10,
     factors: Sequence[float] = FACTORS,
     radii: ArrayLike | None = None,
-    scale: float | str = 1.0,
+    scale: float | str = "auto",
     standardize: bool = False,
     scores: Sequence[str] | None = None,
     extra: Sequence[str] = (),
@@ -81,22 +81,25 @@ def audit(
     unlabelled : value or list, optional
         Further labels that mean none, such as ``-1`` or ``"NA"``.
     use_rep : str, optional
-        With an AnnData, the key of `obsm` or the layer to take as the original, in place of `X`.
+        With an AnnData, the key of `obsm` or the layer to take as the original. The default is
+        what Scanpy made the map from, and otherwise `X`.
     align : bool, optional
-        True matches pandas objects to the original by their index. Otherwise rows go by position,
-        by default with a warning if the same names stand in another order.
+        False matches rows by position. By default, pandas objects whose index names the same rows
+        are matched by it. True insists on that.
     metric, reduced_metric : str or callable
         ``"euclidean"``, ``"cosine"`` and ``"dot"`` are fast; the last gives neighbour and label
         scores only. SciPy's metrics, a function of two rows and ``"precomputed"`` work too. The
-        first defaults to ``"euclidean"``, or to a plan's own, and the second to the first.
+        first defaults to ``"euclidean"``, or to what a plan or Scanpy recorded. The second defaults
+        to the first or, for a map, to ``"euclidean"``.
     k : int
         How many neighbours each row has.
     factors : sequence of float
         The ratios at which a distance counts as shrunk or stretched. 2 is always measured.
     radii : array-like, optional
         Where curves are measured, in the original's units. The default is a geometric grid.
-    scale : float or "fit"
-        Multiplies reduced distances. ``"fit"`` matches the two mean squared distances.
+    scale : float, "fit" or "auto"
+        Multiplies reduced distances. ``"fit"`` matches the two mean squared distances. The default
+        does so for a map, or any reduction with a unit of its own, and is otherwise 1.
     standardize : bool
         Z-score the original's columns first.
     scores : sequence of str, optional
@@ -126,8 +129,11 @@ def audit(
     >>> round(result.scores["recall"].value, 2)
     0.79
     """
+    reductions = {} if reduced is None else {reduction_name(reduced): reduced}
+    given = Given(original, reductions, labels, ids, columns={"groups": groups})
+    given = resolved(given, use_rep, align)
     options = check_options(
-        metric=default_metric(metric, [reduced]),
+        metric=default_metric(metric, given),
         reduced_metric=reduced_metric,
         k=k,
         factors=factors,
@@ -144,13 +150,7 @@ def audit(
         n_jobs=n_jobs,
         unlabelled=unlabelled,
     )
-    reductions = {} if reduced is None else {reduction_name(reduced): reduced}
-    return run_audits(
-        resolved(
-            Given(original, reductions, labels, ids, columns={"groups": groups}), use_rep, align
-        ),
-        options,
-    )[0]
+    return run_audits(given, options)[0]
 
 
 def compare(
@@ -181,10 +181,10 @@ def compare(
     named = {str(name): reduction for name, reduction in reductions.items()}
     if len(named) < len(reductions):
         raise InputError("two reductions have the same name as text; rename one")
-    options["metric"] = default_metric(options.get("metric"), named.values())
     given = resolved(
         Given(original, named, labels, ids, columns={"groups": groups}), use_rep, align
     )
+    options["metric"] = default_metric(options.get("metric"), given)
     return Comparison(run_audits(given, check_options(**options)))
 
 
@@ -198,6 +198,7 @@ def run_audits(given: Given, options: Options) -> list[Audit]:
     with working(options.n_jobs, executor=options.runner.executor):
         subject = check_subject(given.original, given.labels, options, given.ids, len(reductions))
         subject = with_groups(subject, given.columns.get("groups"))
+        subject = replace(subject, is_embedding=given.is_embedding)
         checked = {n: check_reduction(r, n, subject, options) for n, r in reductions.items()}
         scored = subject if options.wants(*OF_LABELS) else replace(subject, labels=None)
         is_partial = scored.labels is not None and scored.labels.n_missing > 0

@@ -10,12 +10,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import resample
 
 from niceness.auditing.inputs import check_reduction, check_subject, reduced_side
+from niceness.auditing.maps import is_built_in
 from niceness.auditing.options import check_options
 from niceness.auditing.run import audit
 from niceness.base.arguments import one_of, whole_number
 from niceness.base.errors import InputError
 from niceness.base.work import working
-from niceness.data.names import aligned
+from niceness.data.alignment import aligned
 from niceness.data.vectors import any_matrix
 from niceness.engine.survey import Survey
 from niceness.measures.catalog import SCORES
@@ -36,12 +37,12 @@ def trustworthiness(
 ) -> float:
     """scikit-learn's `trustworthiness`, with no n x n array and with ties averaged.
 
-    As there, `metric` is that of `X` alone. `audit` instead applies it to both spaces.
+    As there, `metric` is that of `X` alone. `audit` applies it to both spaces, except to a map.
 
     >>> trustworthiness([[0], [1], [3], [7], [15]], [[0], [1], [3], [7], [6]], n_neighbors=1)
     0.8
     """
-    options = check_options(metric=metric, reduced_metric=reduced_metric, k=n_neighbors)
+    options = check_options(metric=metric, reduced_metric=reduced_metric, k=n_neighbors, scale=1)
     with working(n_jobs, shows_progress=False):
         X_embedded = aligned(X_embedded, "X_embedded", X, "X", align)
         subject = check_subject(X, None, options)
@@ -78,9 +79,10 @@ class Scorer:
         X, y = (X, y) if self.n_rows is None else self._sampled(X, y)
         # t-SNE and its like cannot place new rows, so the same settings embed these afresh.
         embed = getattr(estimator, "transform", None) or clone(estimator).fit_transform
+        reduced = estimator if is_built_in(estimator) else embed(X)
         only = {"scores": self.name, "extra": (), "explain": "auto"}
         options: dict[str, Any] = {"align": False, **self.options, **only}
-        result = audit(X, embed(X), labels=y if score.needs_labels else None, **options)
+        result = audit(X, reduced, labels=y if score.needs_labels else None, **options)
         scores = result.reduced.scores if score.per_space and result.reduced else result.scores
         if self.name not in scores:
             name = f"reduced.{self.name}" if score.per_space else self.name

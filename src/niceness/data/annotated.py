@@ -1,10 +1,18 @@
 """An AnnData lends its keys: those of `obsm` for vectors, and of `obs` for labels and ids."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from niceness.base.errors import WARNING, InputError, listing
+import numpy as np
+
+from niceness.base.errors import InputError, listing
 from niceness.data.vectors import is_anndata
+
+MAP_NAME = re.compile("umap|tsne|draw_graph|diffmap", re.IGNORECASE)
+# With more variables than this, Scanpy takes `X_pca` in place of `X`.
+SCANPY_COMPONENTS = 50
 
 
 def representation(source: Any, use_rep: str | None) -> Any:
@@ -30,18 +38,75 @@ def obs_column(source: Any, column: Any) -> Any:
     return source.obs[column]
 
 
-def on_comparing_with_x(
-    settings: Mapping[str, Any] | None, keys: Collection[str], flag: str
-) -> str:
-    """`settings` are Scanpy's for its neighbours, and `flag` has a {} for a key."""
-    named = (settings or {}).get("use_rep")
-    if named:
-        source = f"uns['neighbors'] says that its neighbours came from {named}"
-    elif settings is not None:
-        source = "uns['neighbors'] names no representation, and Scanpy's default is X_pca"
-    else:
-        source = "there is no uns['neighbors'] to say what it was made from"
-    likely = named or ("X_pca" if "X_pca" in keys else "KEY")
-    remedy = f" To judge it against its own input, pass {flag.format(likely)}." * (likely != "X")
-    level = WARNING * (likely not in ("X", "KEY"))
-    return f"{level}The embedding was compared with X, the full matrix; {source}.{remedy}"
+@dataclass(frozen=True)
+class ScanpyInput:
+    """What an embedding was made from."""
+
+    key: str = "X"
+    n_columns: int | None = None  # None stands for all
+    metric: str = "euclidean"
+    note: str = field(default="", compare=False)
+
+    def __str__(self) -> str:
+        part = f"the first {self.n_columns} columns of " * bool(self.n_columns) + self.key
+        return part + f" under the {self.metric} metric" * (self.metric != "euclidean")
+
+    def columns_of(self, matrix: Any) -> Any:
+        if self.n_columns is None:
+            return matrix
+        return (matrix.iloc if hasattr(matrix, "iloc") else matrix)[:, : self.n_columns]
+
+
+def scanpy_input(
+    keys: Iterable[str],
+    widths: Mapping[str, int],
+    settings: Callable[[str], Mapping[str, Any] | None],
+    remedy: str,
+) -> ScanpyInput:
+    """Return what the embeddings under these `obsm` keys were all made from.
+
+    `widths` has `X` and every key of `obsm`, and `settings` looks up `uns[name]["params"]`.
+    `remedy` is an example of naming the original.
+    """
+    inputs = {key: _input_of(key, widths, settings) for key in keys}
+    if len(set(inputs.values())) > 1:
+        sources = "; ".join(f"{key} from {made_from}" for key, made_from in inputs.items())
+        raise InputError(
+            f"the embeddings were made from different inputs ({sources}); audit them one at a "
+            f"time, or choose one original for all, as in {remedy}"
+        )
+    key, found = next(iter(inputs.items()), ("", ScanpyInput()))
+    if found.key != "X" and found.key not in widths:
+        raise InputError(
+            f"{key} was made from {found.key}, which obsm no longer has; choose another original, "
+            f"as in {remedy}"
+        )
+    return found
+
+
+def _input_of(
+    key: str, widths: Mapping[str, int], settings: Callable[[str], Mapping[str, Any] | None]
+) -> ScanpyInput:
+    if key == "X_pca" or not (widths[key] <= 3 or MAP_NAME.search(key)):
+        return ScanpyInput()
+    record = "neighbors"
+    if "tsne" in key.lower():
+        record = key if settings(key) else "tsne"
+    # Old files hold each setting as an array of one value.
+    recorded = {
+        name: np.ravel(value).tolist()[0]
+        for name, value in (settings(record) or {}).items()
+        if name in ("use_rep", "n_pcs", "metric") and value is not None
+    }
+    source, n_pcs = recorded.get("use_rep"), recorded.get("n_pcs")
+    if source is None:
+        has_many = widths.get("X", 0) > SCANPY_COMPONENTS or "X" not in widths
+        source = "X_pca" if has_many and "X_pca" in widths and n_pcs != 0 else "X"
+    if source == key:
+        return ScanpyInput()
+    is_cut = source != "X" and n_pcs and n_pcs < widths.get(source, 0)
+    found = (source, int(n_pcs) if is_cut else None, recorded.get("metric", "euclidean"))
+    reason = f"as uns[{record!r}] records" if recorded else "which Scanpy takes by default"
+    if not recorded and source == "X":
+        reason = "since nothing records another input"
+    return ScanpyInput(*found, f"The original is {ScanpyInput(*found)}, {reason}.")

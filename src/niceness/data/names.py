@@ -1,4 +1,4 @@
-"""The names that users' objects give their rows and columns, and matching two objects by them."""
+"""The names that users' objects give their rows and columns."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -21,29 +21,6 @@ def row_names(source: Any) -> Any:
         if hasattr(source, "iloc")
         else None
     )
-
-
-def aligned(other: Any, name: str, reference: Any, of: str, align: bool | None) -> Any:
-    """With `align`, `other` in the order of `reference`. None warns where that would differ."""
-    ours, theirs = row_names(reference), row_names(other)
-    if align is False or ours is None or theirs is None or ours.equals(theirs):
-        return other
-    if not align:
-        if _is_reordered(ours, theirs):
-            warn(
-                f"{name} has the row names of {of} in another order, and rows are matched by "
-                "position. Pass align=True to match them by name, or align=False if position is "
-                "right."
-            )
-        return other
-    if not (ours.is_unique and theirs.is_unique):
-        raise InputError(f"the index of {of} or {name} repeats a name, so they cannot be aligned")
-    if ((order := theirs.get_indexer(ours)) < 0).any():
-        raise InputError(
-            f"{name} lacks {(order < 0).sum():,} of the row names of {of}, such as "
-            f"{ours[order.argmin()]!r}; give both the same rows, or pass align=False"
-        )
-    return other[order] if is_anndata(other) else other.iloc[order]
 
 
 def rows_by_name(
@@ -81,16 +58,6 @@ def has_default_index(source: Any) -> bool:
     return (
         names is None or not len(names) or (counts_up(np.asarray(names)) and str(names[0]) == "0")
     )
-
-
-def _is_reordered(ours: Any, theirs: Any) -> bool:
-    if len(ours) != len(theirs):
-        return False
-    is_shared = ours.isin(theirs)
-    # Part of an index of numbers may overlap with another by chance.
-    least = len(ours) if ours.dtype.kind in "iu" else len(ours) / 2
-    moved = np.asarray(ours, object)[is_shared] != np.asarray(theirs, object)[is_shared]
-    return bool(is_shared.sum() >= least and moved.any())
 
 
 def column_names(source: Any) -> tuple[str, ...] | None:

@@ -54,6 +54,14 @@ def is_anndata(source: Any) -> bool:
     return hasattr(source, "obsm") and hasattr(source, "obs_names")
 
 
+def is_vector_column(source: Any) -> bool:
+    """Return whether it is a table's column with a whole vector in each cell."""
+    if isinstance(source, np.ndarray | list | tuple):
+        return False
+    shape = getattr(source, "shape", None)
+    return hasattr(source, "to_pylist") if shape is None else shape[1:] in ((), (1,))
+
+
 def main_matrix(source: Any) -> Any:
     if is_anndata(source) and source.X is None:
         raise InputError(f"the AnnData has no X; pass use_rep, one of {listing(source.obsm)}")

@@ -21,7 +21,9 @@ MOST_COLUMNS = 2**17
 # Kernels keep a row's number in 32 bits.
 MOST_ROWS = 2**31 - 1
 PRECOMPUTED = "precomputed"
-PACKED_HAMMING = "hamming_bits"
+PACKED_HAMMING, BYTE_HAMMING = "hamming_bits", "hamming_bytes"
+SET_METRICS = ("jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+BIT_METRICS = ("hamming", PACKED_HAMMING, BYTE_HAMMING, *SET_METRICS)
 SCIPY_METRICS = (
     "braycurtis", "canberra", "chebyshev", "cityblock", "correlation", "dice", "hamming", "jaccard",
     "jensenshannon", "mahalanobis", "minkowski", "rogerstanimoto", "russellrao", "seuclidean",
@@ -40,7 +42,21 @@ def check_metric(metric: Any, name: str = "metric") -> Any:
         return metric
     if isinstance(metric, str):
         metric = OTHER_SPELLINGS.get(metric.strip().lower(), metric)
-    return one_of(metric, name, (*PRODUCT_METRICS, PRECOMPUTED, PACKED_HAMMING, *SCIPY_METRICS))
+    own = (*PRODUCT_METRICS, PRECOMPUTED, PACKED_HAMMING, BYTE_HAMMING)
+    return one_of(metric, name, (*own, *SCIPY_METRICS))
+
+
+def metric_for(vectors: Any, metric: Any) -> Any:
+    """Return the metric as it applies to these vectors: on packed bits, Hamming's counts bits."""
+    return PACKED_HAMMING if metric == "hamming" and looks_packed(vectors) else metric
+
+
+def looks_packed(vectors: Any) -> bool:
+    """Return whether the values are bytes that span more than half their range."""
+    if is_sparse(vectors):
+        return False
+    some = vectors[:: max(1, vectors.shape[0] // 1000)]
+    return holds_bytes(some) and bool(some.min() + 127.0 < some.max())
 
 
 def metric_name(metric: Any) -> str:
@@ -63,6 +79,8 @@ def make_space(
         return PrecomputedSpace(vectors, name)
     if metric == PACKED_HAMMING:
         return make_space(map_blocks(partial(_unpacked, name), vectors), "hamming", name)
+    if metric == BYTE_HAMMING:
+        return make_space(vectors, "hamming", name)
     if vectors.shape[1] > MOST_COLUMNS:
         raise InputError(
             f"{name} has {vectors.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}; "
@@ -96,7 +114,7 @@ def check_row_count(n_rows: int, name: str) -> None:
 
 
 def holds_bytes(values: np.ndarray) -> bool:
-    """Signed or not."""
+    """Return whether every value fits in one byte, signed or unsigned."""
     low, high = float(values.min()), float(values.max())
     return low >= -128 and high <= (127 if low < 0 else 255) and not (values % 1).any()
 

@@ -1,5 +1,6 @@
 """What the engine asks of a set of rows and a way to compare them."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -96,6 +97,14 @@ class Space:
         keys = np.full(members.shape, np.inf)
         keys[listed] = self.exact(np.repeat(rows, listed.sum(axis=1)), members[listed])
         return keys
+
+
+def fitted_scale(original: Space, reduced: Space) -> float | None:
+    """The scale that matches the mean squared distances, if both are distances and not all zero."""
+    squares = [space.spread.mean_square * space.is_distance for space in (original, reduced)]
+    return (
+        original.unit / reduced.unit * math.sqrt(squares[0] / squares[1]) if all(squares) else None
+    )
 
 
 def tie_end(keys: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ from niceness.data.vectors import (
     stored_bytes,
 )
 from niceness.reducers.base import Reducer, most_to_fit
-from niceness.reducers.recoding import Recoding, stored_by
+from niceness.reducers.recoding import stored_by
 
 # Outputs of identical rows that agree to this many roundings are made identical.
 TWIN_ROUNDINGS = 1000
@@ -39,7 +39,6 @@ class Reduced:
     vectors: Any  # dense or sparse
     bytes_per_vector: int
     transformer: Any = None  # fitted
-    codec_spec: str = ""
 
     @property
     def memory(self) -> int:
@@ -84,8 +83,7 @@ def transformed(
         raise InputError(f"{name} failed on the original: {first_line(error)}") from error
     reduced = given_vectors(output, f"the output of {name}", vectors.shape[0])
     size = getattr(steps_of(transformer)[-1], "bytes_per_vector_", reduced.bytes_per_vector)
-    specs = "+".join(step.spec for step in steps if isinstance(step, Recoding))
-    return Reduced(_with_twins_joined(vectors, reduced.vectors), size, transformer, specs)
+    return Reduced(_with_twins_joined(vectors, reduced.vectors), size, transformer)
 
 
 def _foreign_output(
@@ -172,4 +170,4 @@ def codec_of(reduction: Any) -> Codec | None:
 
 def encoded(codec: Codec, vectors: Any) -> Reduced:
     stored = check_vectors(stored_by(codec, vectors), f"what {codec.spec} stores")
-    return Reduced(_with_twins_joined(vectors, stored), codec.bytes_per_vector, None, codec.spec)
+    return Reduced(_with_twins_joined(vectors, stored), codec.bytes_per_vector)

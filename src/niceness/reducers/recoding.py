@@ -1,5 +1,6 @@
 """A codec as a reducer: encode, then decode."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,19 @@ def stored_by(codec: Codec, vectors: Any) -> np.ndarray:
     vectors = check_searchable(vectors, "original", codec.metric, codec.width)
     kind = np.result_type(vectors.dtype, np.float32)
     return map_blocks(lambda codes: codec.coordinates(codes).astype(kind), codec.encode(vectors))
+
+
+def refuse_partial_search(spec: str) -> None:
+    """An audit compares every pair of rows, which a search of only some lists does not."""
+    if not (lists := re.search(r"IVF(\d+)|IMI", spec)):
+        return
+    probes = re.search(r"nprobe *= *(\w+)", spec)
+    if probes and (probes[1] == "all" or (lists[1] and int(probes[1]) >= int(lists[1]))):
+        return
+    raise InputError(
+        f"{spec} searches only some of its lists, and an audit cannot see what that misses; measure "
+        "its recall with shrink (--codecs), or end the spec with ,nprobe=all to audit the codes alone"
+    )
 
 
 def _refuse_undecodable(spec: str) -> None:

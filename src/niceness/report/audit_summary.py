@@ -1,6 +1,7 @@
 """The table and the plain sentences for one audit or several."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
 
@@ -62,9 +63,11 @@ def _findings(audit: Audit, is_named: bool) -> list[str]:
 
 
 def leading_findings(audit: Audit, count: int) -> list[Finding]:
-    """The most serious of those that name groups, and the others."""
-    of_groups = [finding for finding in audit.findings if finding.kind in ("merged", "split")]
-    return [*of_groups[:count], *audit.findings[len(of_groups) :]]
+    """Return the `count` most serious that name groups, shared between their kinds; and the rest."""
+    kinds = [[f for f in audit.findings if f.kind == kind] for kind in ("merged", "split")]
+    in_turn = [finding for pair in zip_longest(*kinds) for finding in pair if finding]
+    dropped = set(map(id, in_turn[count:]))
+    return [finding for finding in audit.findings if id(finding) not in dropped]
 
 
 def _next_step(audits: Sequence[Audit]) -> str:
@@ -101,7 +104,7 @@ def _table(audits: Sequence[Audit]) -> Table:
     ]
     if any(space.metric != original.metric for space in spaces):
         lines.append(["metric", *(space.metric for space in spaces)])
-    if any(audit.scale != 1 for audit in audits):
+    if any(audit.scale != 1 or "stress" in audit.scores for audit in audits):
         lines.append(["scale", "", *(number(audit.scale) for audit, _ in reductions)])
     for name in dict.fromkeys([*LEADING, *SCORES]):
         if any(name in space.scores for space in spaces):

@@ -113,9 +113,8 @@ def _curves(name: str, original: Split, reduced: Split, rows: slice | np.ndarray
     vectors = original.train[rows]
     longest = 2.001 * np.linalg.norm(vectors - vectors.mean(axis=0), axis=1).max()
     radii = np.linspace(0, longest, FIGURE_RADII + 1)[1:]
-    result = audit(
-        vectors, reduced.train[rows], labels=original.train_labels[rows], radii=radii, explain=False
-    )
+    labels = original.train_labels[rows]
+    result = audit(vectors, reduced.train[rows], labels=labels, radii=radii, scale=1, explain=False)
     assert result.original.pl_conditional and result.original.pl_unary and result.shepard
     # The first radius that exceeds every distance stands for the diameter.
     inside = radii <= result.shepard.original_edges[-1]

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from niceness.auditing.explaining.groups import Groups
-from niceness.auditing.inputs import Side, Subject
+from niceness.auditing.inputs import Side, Subject, restricted
 from niceness.auditing.options import Options
 from niceness.base.errors import InputError
 from niceness.base.values import Estimate, exactly
 from niceness.data.blocks import Selection, map_blocks
 from niceness.data.sparse import is_sparse
 from niceness.data.vectors import check_any_vectors
-from niceness.engine.metrics import PRECOMPUTED, make_space
+from niceness.engine.metrics import BIT_METRICS, PRECOMPUTED, make_space
 from niceness.linalg.unit_rows import unit_rows
 from niceness.measures.neighbors import rank_weight, triangle, undefined_scores
 from niceness.reducers.apply import Reduced, transformed
@@ -45,41 +45,21 @@ def pca_width(subject: Subject, side: Side) -> int:
     )
 
 
-def pca_side(subject: Subject, width: int, options: Options) -> Side | None:
-    """None where there is no such PCA, as of given distances."""
-    vectors, metric = subject.side.data.vectors, "dot" if options.metric == "dot" else "euclidean"
+def pca_side(subject: Subject, like: Side, options: Options) -> Side | None:
+    """Return what the spec `pca:N` gives, read by the metric and at the scale that `like` is.
+
+    None where there is no such PCA, as of given distances.
+    """
     if options.metric == PRECOMPUTED:
         return None
-    if options.metric == "cosine":
-        from sklearn.preprocessing import normalize
-
-        unit = normalize(vectors) if is_sparse(vectors) else map_blocks(_unit_floats, vectors)
-        vectors = check_any_vectors(unit, "original")
+    metric = "euclidean" if like.metric in (PRECOMPUTED, *BIT_METRICS) else like.given_metric
+    pca = reducer(f"pca:{pca_width(subject, like)}", metric=options.metric, random_state=options.seed)
     try:
-        data = transformed(
-            reducer(f"pca:{width}", metric=metric, random_state=options.seed), "pca", vectors, None
-        )
-        return Side("pca", data, metric, make_space(data.vectors, metric, "pca"))
+        data = transformed(pca, "pca", subject.side.data.vectors, None)
+        return Side("pca", data, metric, make_space(data.vectors, metric, "pca"), like.has_own_unit)
     except InputError:  # too large, or beyond what float32 holds
         return None
 
 
-def _unit_floats(block: np.ndarray) -> np.ndarray:
-    return unit_rows(block).astype(np.float32)
-
-
-def shuffled_side(side: Side, groups: Groups, options: Options) -> Side:
-    vectors, places = side.data.vectors, groups.shuffled(options.seed)
-    metric = options.metric_after(vectors.shape)
-    if metric == PRECOMPUTED:
-        vectors = vectors[np.ix_(places, places)]
-    else:
-        vectors = (
-            vectors[places]
-            if is_sparse(vectors)
-            else map_blocks(np.asarray, Selection(vectors, places))
-        )
-    data = Reduced(check_any_vectors(vectors, "clusters"), side.data.bytes_per_vector)
-    return replace(
-        side, name="clusters", data=data, space=make_space(data.vectors, metric, "clusters")
-    )
+def shuffled_side(side: Side, groups: Groups, seed: int) -> Side:
+    return replace(restricted(side, groups.shuffled(seed)), name="clusters")

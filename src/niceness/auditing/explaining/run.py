@@ -33,7 +33,7 @@ class Explainer:
 
     def __init__(self, subject: Subject, options: Options) -> None:
         self.subject, self.options = subject, options
-        self._pcas: dict[int, dict[str, Estimate] | None] = {}
+        self._pcas: dict[tuple[Any, ...], dict[str, Estimate] | None] = {}
 
     @cached_property
     def clusters(self) -> Groups:
@@ -68,13 +68,14 @@ class Explainer:
             return self._with_findings(audit, side)
 
     def _with_baselines(self, audit: Audit, side: Side) -> Audit:
-        subject, options, width = self.probed, self.options, baselines.pca_width(self.subject, side)
-        pca = None if width in self._pcas else baselines.pca_side(subject, width, options)
+        subject, options = self.probed, self.options
+        kind = (baselines.pca_width(subject, side), side.metric, side.has_own_unit)
+        pca = None if kind in self._pcas else baselines.pca_side(subject, side, options)
         # Unlabelled rows, shuffled as one group, would stand for chance.
         groups = self.groups if subject.labels else self.clusters
-        sides = [baselines.shuffled_side(side, groups, options), *filter(None, [pca])]
+        sides = [baselines.shuffled_side(side, groups, options.seed), *filter(None, [pca])]
         # A scale that was given is the reduction's own, and would not suit a PCA.
-        names = (*baselines.SHOWN, *baselines.IN_UNITS * (options.scale in (None, 1)))
+        names = (*baselines.SHOWN, *baselines.IN_UNITS * (options.scale in ("auto", "fit", 1)))
         plain = replace(options, explain=False, extra=(), factors=np.array([2.0]), radii=np.ones(1))
         found = {
             other.name: {n: other.scores[n] for n in names if n in other.scores}
@@ -98,7 +99,7 @@ class Explainer:
         known = {
             "chance": baselines.chance_scores(subject.n_rows, options.k, self.groups),
             "clusters": found["clusters"],
-            "pca": self._pcas.setdefault(width, found.get("pca")),
+            "pca": self._pcas.setdefault(kind, found.get("pca")),
         }
         return replace(audit, baselines={name: scores for name, scores in known.items() if scores})
 
