@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits
 
 import niceness
-from niceness.base.output import check_destination
+from niceness.base.output import check_destination, replacing, write_text
 from niceness.data import memory
 from tests.samples import P, audited, refusal
 
@@ -134,3 +134,36 @@ def test_running_out_of_memory_names_a_remedy():
 def test_the_machines_memory_is_known_without_sysconf(monkeypatch):
     monkeypatch.delattr(os, "sysconf", raising=False)
     assert 1e8 < memory.machine_memory() < 1e14
+
+
+def test_the_contents_reach_the_disk_before_the_rename_and_the_folder_after(monkeypatch, tmp_path):
+    def fsync(descriptor):
+        synced.append((os.fstat(descriptor).st_ino, path.read_text()))
+
+    (path := tmp_path / "saved").write_text("old")
+    synced = []
+    monkeypatch.setattr(os, "fsync", fsync)
+    write_text(path, "new")
+    folder = [(tmp_path.stat().st_ino, "new")] * (os.name == "posix")
+    assert synced == [(path.stat().st_ino, "old"), *folder]
+
+
+def test_a_save_removes_the_drafts_of_killed_saves_and_no_others(tmp_path):
+    program = f"""if True:
+        from niceness.base.output import replacing
+        with replacing({str(tmp_path / "killed")!r}):
+            print(flush=True)
+            input()
+    """
+    (tmp_path / ".mine.lock").touch()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as writer:
+        writer.stdout.readline()
+        write_text(tmp_path / "a", "")
+        assert len(list(tmp_path.glob("*.draft"))) == 1
+        writer.kill()
+        writer.wait()
+    with replacing(tmp_path / "b") as draft:
+        write_text(tmp_path / "a", "")
+        assert list(tmp_path.glob("*.draft")) == [draft]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".mine.lock", "a", "b"]

@@ -1,20 +1,16 @@
 """Writing a file whole or not at all."""
 
+import errno
 import os
-import secrets
-import signal
 import stat
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
+from niceness.base.drafts import new_draft
 from niceness.base.errors import InputError
 
 PathLike = str | os.PathLike[str]
-
-_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def check_destination(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
@@ -47,39 +43,30 @@ def check_destination(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block has succeeded."""
     target = check_destination(path)
-    draft = target.with_name(f".{secrets.token_hex(4)}.{target.name[-100:]}")
     old = target.stat() if target.exists() else None
-    with _removed_at_the_end(draft):
-        draft.touch(0o600 if old else 0o666, exist_ok=False)
+    with new_draft(target.parent, 0o600 if old else 0o666) as draft:
         yield draft
-        if old:
-            with suppress(AttributeError, OSError):  # not everyone may give a file away
-                os.chown(draft, old.st_uid, old.st_gid)
-            draft.chmod(stat.S_IMODE(old.st_mode))
+        with draft.open("r+b") as file:
+            if old:
+                with suppress(AttributeError, OSError):  # not everyone may give a file away
+                    os.chown(draft, old.st_uid, old.st_gid)
+                draft.chmod(stat.S_IMODE(old.st_mode))
+            os.fsync(file.fileno())  # or a power cut could keep the rename and lose the contents
         draft.replace(target)
+    _sync_folder(target.parent)
 
 
-@contextmanager
-def _removed_at_the_end(draft: Path) -> Iterator[None]:
-    """Even by a signal that would end the process at once."""
-
-    def end(number: int, frame: Any) -> None:
-        draft.unlink(missing_ok=True)
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    is_main = threading.current_thread() is threading.main_thread()
-    taken = [
-        number for number in _ENDINGS if is_main and signal.getsignal(number) == signal.SIG_DFL
-    ]
+def _sync_folder(folder: Path) -> None:
+    """Put a rename on the disk. Windows opens no folders, and some file systems sync none."""
     try:
-        for number in taken:
-            signal.signal(number, end)
-        yield
-    finally:
-        draft.unlink(missing_ok=True)
-        for number in taken:
-            signal.signal(number, signal.SIG_DFL)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise
 
 
 def write_text(path: PathLike, text: str) -> None:
