@@ -15,12 +15,6 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_configure(config):
-    """Numba's cache has no lock, so each parallel worker compiles into its own."""
-    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
-        os.environ["NUMBA_CACHE_DIR"] = str(config.rootpath / ".kernel_cache" / worker)
-
-
 @pytest.fixture(scope="session")
 def digits():
     X, y = load_digits(return_X_y=True)

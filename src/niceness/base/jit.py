@@ -10,6 +10,8 @@ import numba.extending
 import numpy as np
 from numba.core import event
 
+from niceness.base.kernel_cache import KernelCache
+
 Kernel = Callable[..., Any]
 IS_DISABLED = vars(numba.config)["DISABLE_JIT"]
 
@@ -47,11 +49,11 @@ def _compiler(**options: Any) -> Callable[[Kernel], Kernel]:
     options |= _OPTIONS
 
     def decorate(function: Kernel) -> Kernel:
-        compiled = numba.njit(**options)(function)
+        compiled: Any = numba.njit(**options)(function)
         if IS_DISABLED:
             return np.errstate(all="ignore")(function)
-        with suppress(RuntimeError):  # no folder is writable: compile in every process
-            compiled.enable_caching()
+        with suppress(RuntimeError, OSError):  # with no writable folder, compile in every process
+            compiled._cache = KernelCache(function)
         return compiled
 
     return decorate

@@ -1,0 +1,97 @@
+"""The cache of compiled kernels on disk.
+
+Numba's own checks only the file that defines a kernel, though helpers and constants from other
+files are compiled into it. It also numbers its entries in an index that two processes can race to
+write. This one keeps Numba's folders and serialisation, and stores each entry in a file of its own.
+"""
+
+import hashlib
+import pickle
+import re
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+
+from niceness.base.errors import InputError
+from niceness.base.output import replacing
+
+_IMPORT = re.compile(rb"^ *from (niceness[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_ROOT = Path(__file__).parents[2]
+
+
+class KernelCache(FunctionCache):
+    """A cache that is stale, damaged or unwritable only costs a compilation."""
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        stamp = _sources_digest(Path(function.__code__.co_filename))
+        self._cache_file: Any = _Entries(Path(self.cache_path), self._impl.filename_base, stamp)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError, InputError):
+            super().save_overload(sig, data)
+
+
+class _Entries:
+    """A file holds a checksum of the sources, the key and the code, and then the code."""
+
+    def __init__(self, folder: Path, name: str, stamp: bytes) -> None:
+        self.folder, self.name, self.stamp = folder, name, stamp
+
+    def load(self, key: Any) -> Any:
+        try:
+            stored = self._path(key).read_bytes()
+        except OSError:
+            return None
+        checksum, payload = stored[:32], stored[32:]
+        if checksum != self._checksum(key, payload):
+            return None
+        signature, code = pickle.loads(payload)
+        return code if signature == key[0] else None  # two types may print alike
+
+    def save(self, key: Any, code: Any) -> None:
+        payload = dumps((key[0], code))
+        with replacing(self._path(key)) as draft:
+            draft.write_bytes(self._checksum(key, payload) + payload)
+
+    def _path(self, key: Any) -> Path:
+        """The key is a signature, a processor and the hashes of the function's bytecode.
+
+        The last are left out, so that a kernel's new code replaces its old.
+        """
+        name = hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:16]
+        return self.folder / f"{self.name}.{name}.nbc"
+
+    def _checksum(self, key: Any, payload: bytes) -> bytes:
+        return hashlib.sha256(self.stamp + repr(key).encode() + payload).digest()
+
+
+@cache
+def _sources_digest(source: Path) -> bytes:
+    """Hash a module, all of this package that it imports at any depth, and the compiler."""
+    digests, waiting = {}, [source]
+    while waiting:
+        if (path := waiting.pop()) not in digests:
+            digests[path], imported = _read_module(path)
+            waiting += imported
+    versions = f"{numba.__version__} {sys.version}".encode()
+    return hashlib.sha256(versions + b"".join(sorted(digests.values()))).digest()
+
+
+@cache
+def _read_module(path: Path) -> tuple[bytes, list[Path]]:
+    """Return its hash, and the files of this package that it imports."""
+    text, imported = path.read_bytes(), []
+    for module, names in _IMPORT.findall(text):
+        place = _ROOT.joinpath(*module.decode().split("."))
+        if place.is_dir():
+            imported += [place / f"{name.decode()}.py" for name in re.findall(rb"\w+", names)]
+        else:
+            imported.append(place.with_suffix(".py"))
+    return hashlib.sha256(text).digest(), list(filter(Path.is_file, imported))
