@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -110,3 +112,31 @@ def test_searches_from_several_threads_at_once(spec):
     with ThreadPoolExecutor(6) as pool:
         assert_array_equal(list(pool.map(partial(plan.search, codes), batches)), expected)
     assert library_threads() == before
+
+
+FORKING = """if True:
+    import multiprocessing, numpy as np, faiss, niceness
+    from sklearn.cluster import KMeans
+    X = np.random.default_rng(0).normal(size=(1200, 8))
+
+    def fit():
+        niceness.reducer("kmeans:4").fit(X)
+        niceness.reducer("faiss:IVF8,SQ8").fit_transform(X)
+
+    def fit_in_a_child():
+        child = multiprocessing.get_context("fork").Process(target=fit, daemon=True)
+        child.start()
+        child.join(120)
+        print(child.exitcode)
+
+    KMeans(4).fit(X)
+    faiss.Kmeans(8, 4).train(X)
+    fit_in_a_child()  # of a parent that has called nothing of ours
+    fit()
+    fit_in_a_child()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forking is safe only there")
+def test_a_forked_child_does_not_wait_for_its_parents_openmp_threads():
+    assert subprocess.check_output([sys.executable, "-c", FORKING]).split() == [b"0", b"0"]

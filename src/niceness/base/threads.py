@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from joblib import cpu_count
@@ -17,6 +18,8 @@ from threadpoolctl import ThreadpoolController
 from niceness.base.errors import InputError
 
 _allowed: ContextVar[int | None] = ContextVar("threads", default=None)
+_IMPORTING_PROCESS = os.getpid()
+_PF_FORKNOEXEC = 0x40  # Linux' flag of a process that was forked and has not called exec
 
 
 def check_jobs(n_jobs: Any) -> int | None:
@@ -55,7 +58,10 @@ def thread_share(count: int) -> Iterator[None]:
 @contextmanager
 def openmp_held() -> Iterator[None]:
     """Binds this thread alone. A library loaded within `using_threads` needs it again."""
-    count = thread_count()
+    # GNU OpenMP keeps workers for each thread that has used it. A fork copies one thread without
+    # its workers, and it would wait for them for ever. Threads that start later get their own.
+    is_main = threading.current_thread() is threading.main_thread()
+    count = 1 if is_main and _is_forked(os.getpid()) else thread_count()
     pools = [pool for pool in _pools("openmp") if pool.num_threads > count]
     before = [pool.num_threads for pool in pools]
     try:
@@ -65,6 +71,14 @@ def openmp_held() -> Iterator[None]:
     finally:
         for pool, old in zip(pools, before, strict=True):
             pool.set_num_threads(old)
+
+
+@lru_cache(1)
+def _is_forked(process: int) -> bool:
+    """The parent may have used OpenMP without importing this module. Only Linux tells that."""
+    status = Path("/proc/self/stat")
+    flags = int(status.read_bytes().rpartition(b")")[2].split()[6]) if status.exists() else 0
+    return process != _IMPORTING_PROCESS or bool(flags & _PF_FORKNOEXEC)
 
 
 class _BlasHolds:
@@ -103,6 +117,12 @@ class _BlasHolds:
 
 
 blas_held_to = _BlasHolds()
+if sys.platform != "win32":  # a child must not inherit the lock from a thread that it lacks
+    os.register_at_fork(
+        before=blas_held_to.lock.acquire,
+        after_in_parent=blas_held_to.lock.release,
+        after_in_child=blas_held_to.lock.release,
+    )
 
 
 def _default_count() -> int:
