@@ -69,6 +69,15 @@ def test_search_ranks_as_the_decoded_vectors_do(clustered, spec, metric):
     assert_allclose(np.take_along_axis(D, found, 1), np.sort(D)[:, :7], rtol=2e-5, atol=2e-5)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("steps", ["PCAR4", "PCA4", "RR,PCA4", "PCA8,PCAR4"])
+def test_faiss_decodes_the_whole_mean(rng, steps, metric):
+    X = rng.normal(size=(300, 3)) @ rng.normal(size=(3, 16)) + 10
+    codec = fit_codec(f"faiss:{steps},Flat", Training(X, metric, 0))
+    expected = X / np.linalg.norm(X, axis=1, keepdims=True) if metric == "cosine" else X
+    assert_allclose(decoded(codec, codec.encode(X)), expected, atol=2e-3)
+
+
 def test_the_first_of_equal_codes_wins(clustered):
     X, Q = clustered
     codec = fit_codec("truncate:1+binary", Training(X, "dot", 0))

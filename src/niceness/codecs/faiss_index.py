@@ -48,26 +48,19 @@ class FaissCodec(Codec):
 
     def decode_block(self, codes: np.ndarray) -> np.ndarray:
         with openmp_held():
-            decoded = self.index.sa_decode(codes)
-        return unit_rows(decoded) if self.metric == "cosine" else decoded
-
-    def restored(self, codes: np.ndarray) -> np.ndarray:
-        """Faiss' own decoding loses the part of the mean that lies outside its PCA's axes."""
-        with openmp_held():
-            rows = self.index.sa_decode(codes)
-        for pca in _transforms(self.index)[self.metric == "cosine" :][:1]:
-            if isinstance(pca, faiss.PCAMatrix):
-                mean = faiss.vector_to_array(pca.mean)[None]
-                rows += mean - pca.reverse_transform(pca.apply(mean))
+            rows = _innermost(self.index).sa_decode(codes)
+            for transform in reversed(_transforms(self.index)):
+                rows = _reversed(transform, rows)
         return unit_rows(rows) if self.metric == "cosine" else rows
 
     def filled(self, codes: np.ndarray | None) -> Any:
         """A fresh index, with any `codes` added."""
-        index = faiss.deserialize_index(np.array(self.arrays["index"]))
-        if codes is not None:
-            inner = _innermost(index)
-            inner.add_sa_codes(np.ascontiguousarray(codes))
-            index.ntotal = inner.ntotal
+        with openmp_held():
+            index = faiss.deserialize_index(np.array(self.arrays["index"]))
+            if codes is not None:
+                inner = _innermost(index)
+                inner.add_sa_codes(np.ascontiguousarray(codes))
+                index.ntotal = inner.ntotal
         return index
 
     def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
@@ -164,6 +157,15 @@ def train_quietly(index: Any, rows: np.ndarray) -> None:
 def _transforms(index: Any) -> list[Any]:
     count = index.chain.size() if isinstance(index, faiss.IndexPreTransform) else 0
     return [faiss.downcast_VectorTransform(index.chain.at(i)) for i in range(count)]
+
+
+def _reversed(transform: Any, rows: np.ndarray) -> np.ndarray:
+    """Faiss' own reverse of a PCA loses the part of the mean that lies outside its axes."""
+    rows = transform.reverse_transform(rows)
+    if isinstance(transform, faiss.PCAMatrix):
+        mean = faiss.vector_to_array(transform.mean)[None]
+        rows += mean - transform.reverse_transform(transform.apply(mean))
+    return rows
 
 
 def _innermost(index: Any) -> Any:
