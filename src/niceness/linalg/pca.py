@@ -4,16 +4,26 @@ import numpy as np
 
 from niceness.data.blocks import float_blocks
 from niceness.data.memory import require_memory
+from niceness.linalg.lanczos import leading_eigenpairs
 
 
-def principal_axes(vectors: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each direction's share of the variance about `mean`, largest first, and the directions."""
+def principal_axes(
+    vectors: np.ndarray, mean: np.ndarray, count: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each direction's share of the variance about `mean`, largest first, and the directions.
+
+    Give `count` if only that many are needed, which is faster for a few.
+    """
     n_rows, width = vectors.shape
     require_memory(40 * width * min(n_rows, width), "this PCA", "apply random:N first")
     # Squares of the raw values could overflow or vanish.
     size = max((vectors.max(axis=0) - mean).max(), (mean - vectors.min(axis=0)).max()) or 1.0
     if n_rows < width:
-        _, roots, directions = np.linalg.svd((vectors - mean) / size, full_matrices=False)
+        centred = (vectors - mean) / size
+        total = np.vdot(centred, centred)
+        if count and (leading := leading_eigenpairs(centred @ centred.T, count)):
+            centred = leading[1].T @ centred  # these few rows have the same leading axes
+        _, roots, directions = np.linalg.svd(centred, full_matrices=False)
         variances = roots**2
     else:
         scatter = np.zeros((width, width))
@@ -21,10 +31,11 @@ def principal_axes(vectors: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, n
             block -= mean
             block /= size
             scatter += block.T @ block
-        values, columns = np.linalg.eigh(scatter)
+        total = scatter.trace()
+        values, columns = (count and leading_eigenpairs(scatter, count)) or np.linalg.eigh(scatter)
         variances, directions = values[::-1].clip(min=0), columns.T[::-1]
-    shares = variances / variances.sum() if variances.any() else np.eye(1, len(variances))[0]
-    return shares, with_fixed_signs(directions)
+    shares = variances / total if total else np.eye(1, len(variances))[0]
+    return shares[:count], with_fixed_signs(directions[:count])
 
 
 def components_for(share: float, shares: np.ndarray) -> int:

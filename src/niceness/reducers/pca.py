@@ -64,7 +64,8 @@ class Pca(Reducer):
             require_memory(24 * math.prod(vectors.shape), "so many components", "ask for fewer")
             vectors = vectors.toarray()
         self.mean_ = column_means(vectors) if self.center else np.zeros(vectors.shape[1])
-        return principal_axes(rows_to_fit(vectors), self.mean_)
+        count = int(self.n_components) if self.n_components >= 1 else None
+        return principal_axes(rows_to_fit(vectors), self.mean_, count)
 
     def _reduce(self, block: Any) -> np.ndarray:
         if is_sparse(block):
