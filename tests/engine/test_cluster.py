@@ -1,6 +1,8 @@
+import contextvars
 import json
 import os
 import signal
+import weakref
 
 import dask.array
 import numpy as np
@@ -72,6 +74,29 @@ def test_vectors_are_sent_once_unless_their_file_is_shared(
     )
     assert sent.count((2900, 12)) == copies
     assert_same(found, niceness.audit(X[100:], "pca:3"))
+
+
+def test_workers_keep_their_copies_under_the_memory_manager(client):
+    def n_copies(future):
+        return len(client.who_has([future])[future.key])
+
+    kept = cluster.Cluster(client)._sent(X)
+    plain = client.scatter([X], broadcast=True, hash=False)[0]
+    while n_copies(plain) > 1:
+        client.amm.run_once()
+    assert n_copies(kept.future) == 2
+
+
+def test_the_copies_are_released_when_the_call_ends(client, monkeypatch):
+    def watched(self, value):
+        sent.add(found := send(self, value))
+        contexts.append(contextvars.copy_context())  # as a new connection of Dask's does
+        return found
+
+    sent, contexts, send = weakref.WeakSet(), [], cluster.Cluster._sent
+    monkeypatch.setattr(cluster.Cluster, "_sent", watched)
+    result = niceness.audit(X, X, scores=["recall"], client=client)
+    assert contexts and not sent and result.scores["recall"].value == 1
 
 
 def test_a_file_replaced_since_it_was_mapped_is_not_what_is_audited(client, tmp_path):

@@ -100,21 +100,25 @@ class Threads(Executor):
         return functools.reduce(work.merge, (future.result() for future in futures))
 
 
-_remote: ContextVar[Executor | None] = ContextVar("remote", default=None)
+# A list that is emptied afterwards, since Dask's connections keep copies of the context. An
+# executor that they kept alive would keep its data on the workers.
+_remote: ContextVar[Sequence[Executor]] = ContextVar("remote", default=())
 
 
 @contextmanager
 def dealing_to(executor: Executor | None) -> Iterator[None]:
     """Passes over a whole collection then go there. None keeps them on this machine."""
-    token = _remote.set(None if isinstance(executor, Threads) else executor)
+    held = [] if executor is None or isinstance(executor, Threads) else [executor]
+    token = _remote.set(held)
     try:
         yield
     finally:
         _remote.reset(token)
+        held.clear()
 
 
 def remote() -> Executor | None:
-    return _remote.get()
+    return next(iter(_remote.get()), None)
 
 
 def bulk_executor() -> Executor:

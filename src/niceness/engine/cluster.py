@@ -26,6 +26,8 @@ TASKS_PER_WORKER, MOST_JOBS_PER_TASK = 2, 2000
 LEAST_SHARED_BYTES = 2**16
 PROBED_ROWS = 256
 ATTEMPTS = 4
+# No worker has this resource, so a task that needs it waits until its future is released.
+NEVER = {"niceness-never": 1}
 # Seconds to wait for a scheduler, or for a first or a restarted worker.
 PATIENCE, ADAPTIVE_PATIENCE = 10, 600
 
@@ -59,7 +61,7 @@ class Cluster(Executor):
         self.client, self.n_threads = client, 0
         self.n_threads = self._count_workers()
         # Each read-only array, kept alive so that its address stays its own, and its handle.
-        self.shared: dict[Any, tuple[np.ndarray, Any]] = {}
+        self.shared: dict[Any, tuple[np.ndarray, _InFile | _Broadcast]] = {}
 
     @property
     def workers(self) -> int:
@@ -86,9 +88,10 @@ class Cluster(Executor):
         self, work: Work, shares: set[int], count: int, stage: str
     ) -> Iterator[tuple[int, Any]]:
         self.n_threads = self._count_workers()
-        payload, handles = self._packed(work)
+        payload, shared = self._packed(work)
+        handles = [s.kept_for(self.workers) if isinstance(s, _Broadcast) else s for s in shared]
         running = {
-            self.client.submit(_fold, share, count, payload, handles, pure=False): share
+            self.client.submit(_fold, share, count, payload.future, handles, pure=False): share
             for share in shares
         }
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -123,7 +126,7 @@ class Cluster(Executor):
             time.sleep(0.1)
         return threads
 
-    def _packed(self, work: Work) -> tuple[Any, list[Any]]:
+    def _packed(self, work: Work) -> tuple["_Broadcast", list[Any]]:
         """The work on the cluster, with handles in place of the vectors that it refers to."""
         import cloudpickle
 
@@ -139,13 +142,18 @@ class Cluster(Executor):
             handles.append(self.shared[key][1])
             return len(handles) - 1
 
-        buffer = io.BytesIO()
-        pickler = type("Packer", (cloudpickle.Pickler,), {"persistent_id": staticmethod(set_aside)})
-        pickler(buffer).dump(work)
+        class Packer(cloudpickle.Pickler):
+            def persistent_id(self, value: Any) -> int | None:
+                return self.set_aside(value)
+
+        # Held by the class, the closure would keep the workers' copies until a garbage collection.
+        packer = Packer(buffer := io.BytesIO())
+        packer.set_aside = set_aside
+        packer.dump(work)
         return self._sent(buffer.getvalue()), handles
 
-    def _sent(self, value: Any) -> Any:
-        return self.client.scatter([value], broadcast=True, hash=False, timeout=PATIENCE)[0]
+    def _sent(self, value: Any) -> "_Broadcast":
+        return _Broadcast(self.client, value, self.workers)
 
     def _as_file(self, array: np.ndarray) -> "_InFile | None":
         """Only if every worker finds these very bytes there. The file may have been replaced."""
@@ -164,6 +172,31 @@ class Cluster(Executor):
         step = max(1, len(array) // PROBED_ROWS) if is_same else 1
         theirs = self.client.run(found.checksum, step).values()
         return found if set(theirs) == {_checksum(array, step)} else None
+
+
+class _Broadcast:
+    """A value that stays on every worker for as long as this object lives.
+
+    Dask's active memory manager keeps one copy for each task that waits for a value, and drops the
+    rest within seconds. So each copy gets a task that waits for it and never runs.
+    """
+
+    def __init__(self, client: Any, value: Any, n_workers: int) -> None:
+        self.client = client
+        self.future = client.scatter([value], hash=False, timeout=PATIENCE)[0]
+        self.gate = client.submit(tuple, key=f"niceness-keep-{self.future.key}", resources=NEVER)
+        self.waiting: list[Any] = []
+        client.replicate([self.kept_for(n_workers)])
+
+    def kept_for(self, n_workers: int) -> Any:
+        """Return the value's future. Workers that join later fetch a copy, and keep it too."""
+        for _ in range(len(self.waiting), n_workers):
+            self.waiting.append(self.client.submit(_keep_copy, self.gate, self.future, pure=False))
+        return self.future
+
+
+def _keep_copy(gate: Any, value: Any) -> None:
+    """Never runs."""
 
 
 @dataclass(frozen=True)
