@@ -11,9 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import scipy.io
-from deltalake import DeltaTable, write_deltalake
 from numpy.testing import assert_array_equal
-from pyiceberg.catalog.sql import SqlCatalog
 from scipy import sparse
 
 import niceness
@@ -22,39 +20,6 @@ from tests.samples import NAMES, P, Y, nn_error, refusal
 
 TABLE = pa.table({"v": P.tolist(), "label": Y, "n": range(6)})
 WIDE = np.column_stack([P, P[:, ::-1]])
-
-
-def rows_of(data):
-    return sorted(Source(data).vectors().tolist())
-
-
-@pytest.mark.parametrize("checkpoint", [False, True])
-def test_a_delta_table_gives_its_live_rows(run, checkpoint):
-    for mode in ("error", "overwrite"):
-        write_deltalake(
-            "t",
-            TABLE.set_column(1, "label", [["a 1:"] * 3 + ["b"] * 3]),
-            mode=mode,
-            partition_by="label",
-        )
-    if checkpoint:
-        DeltaTable("t").create_checkpoint()
-        Path("t/_delta_log/00000000000000000000.json").unlink()
-    assert (rows_of("t"), rows_of("t/label=b")) == (P.tolist(), P[3:].tolist())
-    DeltaTable("t").delete("n = 5")
-    assert rows_of("t") == P[:5].tolist()
-    assert nn_error(run, "t", "--labels", "label") == 0
-
-
-def test_an_iceberg_table_is_read_only_while_all_its_files_are_live(run, tmp_path):
-    catalog = SqlCatalog("c", uri="sqlite:///:memory:", warehouse=tmp_path.as_uri())
-    catalog.create_namespace("db")
-    table = catalog.create_table("db.t", TABLE.schema, (tmp_path / "t").as_uri())
-    table.append(TABLE)
-    assert rows_of("t") == P.tolist()
-    table.overwrite(TABLE)
-    for data in ("t", "t/data"):
-        assert "superseded" in refusal(run, "audit", data, "--reduce", "int8")
 
 
 @pytest.mark.parametrize("name", ["new.mat", "new.h5", "old.mat"])

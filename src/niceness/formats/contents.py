@@ -13,7 +13,7 @@ class Contents:
     def __init__(self, path: Path, names: Sequence[str], matrices: Sequence[str]) -> None:
         self.path, self.names, self.matrices = path, list(names), list(matrices)
         self.id_name: str | None = None  # the part that names the rows, if one plainly does
-        self.keys: list[str] = []  # further parts that were found to name the rows
+        self.keys: list[str] = []  # further parts that name the rows or their split
         self.texts: list[str] = []  # the parts that hold a text for each row
         self.columns: Sequence[str] | None = None  # the names of those that `vectors` last gave
         self.remarks: list[str] = []  # how the file was understood, for the user to check

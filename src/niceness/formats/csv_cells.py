@@ -18,7 +18,7 @@ from niceness.base.errors import InputError
 from niceness.base.threads import thread_count
 from niceness.formats import layout
 from niceness.formats.numerals import matches
-from niceness.formats.text import MOST_BYTES, open_text
+from niceness.formats.text import MOST_BYTES, open_bytes, open_text
 
 HEAD_LINES, HEAD_CHARACTERS = 200, 2**17
 LEAST_HEAD = 10
@@ -39,7 +39,7 @@ class Cells:
             n_more = min(HEAD_LINES, HEAD_CHARACTERS // max(map(len, lines), default=1))
             lines += islice(filled, n_more)
             self.dialect = layout.choose_dialect(lines)
-            file.seek(0)
+        with open_text(path) as file:
             # Many writers of TSV quote nothing, so that a lone quotation mark is just text.
             self.has_quoting = self.dialect.delimiter != "\t" or not any(
                 re.search(r'(^|\t)"([^"]*\t[^"]*)?$', line) for line in file if '"' in line
@@ -79,7 +79,7 @@ class Cells:
         skipped: list[Any] = []
         is_direct, names = self._tidied is None, [str(place) for place in range(self.width)]
         table = pyarrow.csv.read_csv(
-            self.path if is_direct else pa.BufferReader(self._tidied),
+            open_bytes(self.path) if is_direct else pa.BufferReader(self._tidied),
             pyarrow.csv.ReadOptions(
                 use_threads=thread_count() > 1,
                 block_size=min(2**30, max(BLOCK_BYTES, 2 * self.longest)),

@@ -1,37 +1,46 @@
-"""A Parquet file, or a folder of them."""
+"""A Parquet file, a folder of them, or one split of such a folder."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from niceness.base.errors import InputError, first_line
+from niceness.base.errors import InputError, first_line, listing
 from niceness.data.arrow import is_list, is_number
+from niceness.formats.folders import hive_keys, parquet_parts, splits_of
 from niceness.formats.table import Table
-from niceness.formats.table_logs import live_parts
 from niceness.formats.vector_cells import is_plain_list
 
 LIST_ROWS, SCALAR_ROWS = 1024, 2**16
-HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Parquet(Table):
     band_columns = 16  # each open column holds a megabyte or two of buffers
 
     def __init__(self, path: Path) -> None:
-        self.parts = _parts(path) if path.is_dir() else {path: {}}
+        self.home = path if path.exists() else path.parent
+        # Each file, with the values that its path gives to all its rows.
+        self.parts, splits = ({path: {}}, {}) if path.is_file() else _parts(self.home, path)
         self.metadata = {part: pq.read_metadata(part) for part in self.parts}
         own = {part: pq.read_schema(part) for part in self.parts}
         self.stored = {part: set(schema.names) for part, schema in own.items()}
+        taken = {n.lower() for part, keys in self.parts.items() for n in (*keys, *own[part].names)}
+        column = "file_split" if "split" in taken else "split"
+        for part, split in splits.items():
+            self.parts[part][column] = split
         schemas = {part: _with_keys(own[part], keys) for part, keys in self.parts.items()}
         n_rows = sum(found.num_rows for found in self.metadata.values())
         super().__init__(path, _common_schema(schemas), n_rows)
+        self.keys += [column] if splits else []
+        if len(names := list(dict.fromkeys(splits.values()))) > 1:
+            self.remarks.append(
+                f"The splits of {path} ({listing(names)}) are its column {column!r}; to read one "
+                f"alone, write {path / names[-1]}."
+            )
 
     def files(self) -> list[Path]:
-        return [self.path, *self.parts]
+        return [self.home, *self.parts]
 
     def pieces(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         height = SCALAR_ROWS if is_number(self.schema.field(names[0]).type) else LIST_ROWS
@@ -53,24 +62,15 @@ class Parquet(Table):
         return values if is_list(values.type) and name in self.matrices else values.cast(kind)
 
 
-def _parts(folder: Path) -> dict[Path, dict[str, str | None]]:
-    """Live files in natural order, each with the `column=value` of the folders that it lies in."""
-    found = {}
-    for path in sorted(folder.rglob("*"), key=_natural):
-        names = path.relative_to(folder).parts
-        is_hidden = any(name.startswith((".", "_")) and "=" not in name for name in names)
-        if path.is_file() and not is_hidden and _is_parquet(path):
-            pairs = (map(unquote, name.split("=", 1)) for name in names[:-1] if "=" in name)
-            found[path] = {key: None if value == HIVE_NULL else value for key, value in pairs}
-    if not (live := live_parts(list(found))):
+def _parts(folder: Path, path: Path) -> tuple[dict[Path, dict[str, str | None]], dict[Path, str]]:
+    """Return the files' keys and their splits. `path` is the folder, or `FOLDER/SPLIT`."""
+    if not (parts := parquet_parts(folder)):
         raise InputError(f"{folder} is a folder with no Parquet files; name a file")
-    return {path: found[path] for path in live}
-
-
-def _is_parquet(path: Path) -> bool:
-    """Hive and Athena give their parts no ending."""
-    with path.open("rb") as file:
-        return path.suffix.lower() in (".parquet", ".pq") or file.read(4) == b"PAR1"
+    splits = splits_of(folder, parts)
+    if path != folder:
+        splits = {part: split for part, split in splits.items() if split == path.name}
+    keys = {part: hive_keys(part.relative_to(folder).parts[:-1]) for part in splits or parts}
+    return keys, splits
 
 
 def _common_schema(schemas: dict[Path, pa.Schema]) -> pa.Schema:
@@ -98,10 +98,6 @@ def _loosened(schema: pa.Schema) -> pa.Schema:
         return kind.value_type if pa.types.is_dictionary(kind) else kind
 
     return pa.schema([(field.name, plain(field.type)) for field in schema], schema.metadata)
-
-
-def _natural(path: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
 
 def _with_keys(stored: pa.Schema, keys: dict[str, str | None]) -> pa.Schema:

@@ -10,6 +10,8 @@ from typing import Any
 from niceness.base.errors import InputError, first_line, listing
 from niceness.data.vectors import any_matrix
 from niceness.formats.contents import Contents
+from niceness.formats.folders import folder_format, is_split
+from niceness.formats.text import COMPRESSIONS
 
 FORMATS = {
     ".npy": "npy",
@@ -25,6 +27,8 @@ FORMATS = {
     ".h5ad": "h5ad",
     ".safetensors": "safetensors",
 }
+TEXT_FORMATS = ("delimited", "jsonl", "words")
+ICEBERG_METADATA = ".metadata.json"
 
 
 class Source:
@@ -32,15 +36,16 @@ class Source:
 
     def __init__(self, text: str) -> None:
         self.path, self.name = _split(text)
-        self.suffix = ".parquet" if self.path.is_dir() else self.path.suffix.lower()
-        if self.suffix not in FORMATS:
-            raise InputError(
-                f"cannot tell the format of {self.path} from its ending; "
-                f"use one of {listing(FORMATS, most=40)}"
-            )
+        self.format = _format_of(self.path)
         with self._reading():
-            module = import_module(f"niceness.formats.{FORMATS[self.suffix]}")
+            module = import_module(f"niceness.formats.{self.format}")
             self.contents: Contents = module.open_file(self.path)
+
+    def has_same_rows(self, other: "Source") -> bool:
+        """Whether both are one file, one folder or one split of a folder."""
+        if self.path.exists() and other.path.exists():
+            return self.path.samefile(other.path)
+        return self.path.resolve() == other.path.resolve()
 
     @property
     def title(self) -> str:
@@ -71,13 +76,41 @@ class Source:
         except (InputError, MemoryError):
             raise
         except Exception as error:  # each format's library has its own kinds for a damaged file
+            is_file = self.path.is_file() and self.format != "iceberg"
+            kind = f"{self.path.suffix.lower()} file" if is_file else f"{self.format.title()} table"
+            article = "an" if kind[0] in "AEIOU" else "a"
             raise InputError(
-                f"cannot read {self.path} as a {self.suffix} file: {first_line(error)}"
+                f"cannot read {self.path} as {article} {kind}: {first_line(error)}"
             ) from error
 
 
+def _format_of(path: Path) -> str:
+    if path.is_dir() or not path.exists():
+        return folder_format(path)
+    if path.name.endswith(ICEBERG_METADATA):
+        return "iceberg"
+    is_compressed = path.suffix.lower() in COMPRESSIONS
+    found = FORMATS.get((path.with_suffix("") if is_compressed else path).suffix.lower())
+    if found is None:
+        raise InputError(
+            f"cannot tell the format of {path} from its ending; use one of "
+            f"{listing(FORMATS, most=40)}, and for text perhaps then {listing(COMPRESSIONS)}"
+        )
+    if is_compressed and found not in TEXT_FORMATS:
+        raise InputError(f"only text is read while compressed; decompress {path} first")
+    return found
+
+
 def names_a_file(text: str) -> bool:
-    return any(os.path.exists(path) for path, _ in _readings(text))  # noqa: PTH110
+    return _existing(text) is not None
+
+
+def _existing(text: str) -> tuple[Path, str | None] | None:
+    for exists in (os.path.exists, is_split):  # unlike Path.exists, the first allows long names
+        for path, name in _readings(text):
+            if exists(path):
+                return path, name
+    return None
 
 
 def _readings(text: str) -> Iterator[tuple[Path, str | None]]:
@@ -88,10 +121,9 @@ def _readings(text: str) -> Iterator[tuple[Path, str | None]]:
 
 
 def _split(text: str) -> tuple[Path, str | None]:
+    if found := _existing(text):
+        return found
     readings = list(_readings(text))
-    for path, name in readings:
-        if os.path.exists(path):  # noqa: PTH110 - unlike Path.exists, it allows overlong names
-            return path, name
     # A drive's letter has a colon too, so the file is taken to end at a known ending.
-    known = [path for path, _ in readings if path.suffix.lower() in FORMATS]
+    known = [path for path, _ in readings if path.suffix.lower() in FORMATS | COMPRESSIONS]
     raise InputError(f"there is no file {(known or readings[0])[0]}; check the path")

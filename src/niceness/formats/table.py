@@ -71,7 +71,7 @@ class Table(Contents):
             name = self._only(lists, "list") if name is None else self.require(name)
             cells = [cell for batch in self.pieces([name]) for cell in batch.column(0).to_pylist()]
             return [re.findall(r"[^][,'\" ]+", c) if isinstance(c, str) else c or [] for c in cells]
-        used = [known for known in self.names if known not in self.indexes]
+        used = [known for known in self.names if known not in (*self.indexes, *self.keys)]
         self.remarks.append(f"The ids of {self.path} are {len(used)} columns: {listing(used, 12)}.")
         return list(zip(*(self.read(known).to_pylist() for known in used), strict=True))
 

@@ -1,21 +1,44 @@
 """What text formats share."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
+
+import pyarrow as pa
 
 from niceness.base.errors import InputError
 
 MOST_BYTES = 2**31
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".br": "brotli"}
+
+
+def open_bytes(path: Path) -> pa.NativeFile:
+    """Open a file, decompressing it if its ending says so."""
+    return pa.input_stream(path, compression=COMPRESSIONS.get(path.suffix.lower()))
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    if path.stat().st_size > MOST_BYTES:
+    status = path.stat()
+    if _text_bytes(path.absolute(), status.st_size, status.st_mtime_ns) > MOST_BYTES:
         raise InputError(f"{path} is over the 2 GiB limit for text; convert it to Parquet or .npy")
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig") as file:
             yield file
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it with the UTF-8 encoding") from None
+
+
+@lru_cache(8)
+def _text_bytes(path: Path, size: int, modified: int) -> int:
+    """Count no further than the limit. A reader opens its file several times, hence the cache."""
+    if path.suffix.lower() not in COMPRESSIONS:
+        return size
+    count = 0
+    with open_bytes(path) as stream:
+        while count <= MOST_BYTES and (block := stream.read(2**22)):
+            count += len(block)
+    return count

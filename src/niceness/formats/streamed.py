@@ -1,0 +1,38 @@
+"""A table that another library streams, kept in a temporary file since it is read many times."""
+
+import mmap
+import tempfile
+from pathlib import Path
+
+import pyarrow as pa
+
+from niceness.formats.table import LoadedTable
+
+_WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
+
+class StreamedTable(LoadedTable):
+    """`root` is the folder of all the table's files."""
+
+    def __init__(self, path: Path, root: Path, batches: pa.RecordBatchReader) -> None:
+        schema = pa.schema(field.with_type(_plain(field.type)) for field in batches.schema)
+        with tempfile.TemporaryFile() as file:
+            with pa.ipc.new_stream(file, schema) as writer:
+                for batch in batches:
+                    writer.write_batch(batch.cast(schema))
+            file.flush()
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        super().__init__(path, pa.ipc.open_stream(pa.py_buffer(mapped)).read_all())
+        self.root = root
+
+    def files(self) -> list[Path]:
+        return [self.path, self.root, *filter(Path.is_file, self.root.rglob("*"))]
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    """Most of PyArrow's functions take no view types."""
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.large_list(_plain(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_plain(field.type)) for field in kind])
+    return _WITHOUT_VIEWS.get(kind, kind)
