@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from niceness.data.blocks import float_blocks
+from niceness.data.blocks import BLOCK_VALUES, spans
 from niceness.data.memory import require_memory
 from niceness.linalg.lanczos import leading_eigenpairs
 
@@ -27,8 +27,9 @@ def principal_axes(
         variances = roots**2
     else:
         scatter = np.zeros((width, width))
-        for block in float_blocks(vectors):
-            block -= mean
+        # Each product writes a whole square, so a block much flatter than that would waste time.
+        for span in spans(n_rows, max(width // 2, BLOCK_VALUES // width)):
+            block = np.subtract(vectors[span], mean, dtype=np.float64)
             block /= size
             scatter += block.T @ block
         total = scatter.trace()
