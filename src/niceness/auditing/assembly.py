@@ -82,6 +82,9 @@ def _assembled(subject: Subject, found: Measurement, options: Options) -> Audit:
         _shrunk=distances.shrunk,
         _stretched=distances.stretched,
         _neighbors=lists,
+        _trimmed_pearson=distances.trimmed_pearson,
+        _lost_labels=labels.lost,
+        _is_undersampled=labels.is_undersampled,
     )
 
 

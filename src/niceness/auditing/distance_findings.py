@@ -16,6 +16,7 @@ from niceness.measures import distances, lipschitzness
 from niceness.measures.catalog import SCORES
 from niceness.measures.context import BothDistances
 from niceness.measures.estimates import Estimator
+from niceness.measures.typical_pairs import trimmed_pearson
 from niceness.reducers.pca import is_pca
 from niceness.theory.projection import shrunk_bounds
 
@@ -29,6 +30,7 @@ class DistanceFindings:
     transfer_bound: Curve | None = None
     pca_bound: Curve | None = None
     shepard: Shepard | None = None
+    trimmed_pearson: float | None = None
 
 
 def distance_findings(subject: Subject, found: Measurement, options: Options) -> DistanceFindings:
@@ -43,6 +45,8 @@ def distance_findings(subject: Subject, found: Measurement, options: Options) ->
     result = DistanceFindings(
         _scores(estimator, pairs, options), shepard=_shepard(pairs.joint, radii)
     )
+    if "pearson" in result.scores:
+        result.trimmed_pearson = trimmed_pearson(subject.side.space, side.space, options.seed)
     missing = (name for name in distances.NAMES if name not in result.scores)
     result.undefined = {name: distances.reason_undefined(name) for name in missing}
     both = BothDistances(

@@ -9,7 +9,9 @@ from niceness.codecs.families import steps_in
 from niceness.data.alignment import Aligner
 from niceness.data.annotated import ScanpyInput, obs_column, representation, scanpy_input
 from niceness.data.names import row_names
+from niceness.data.row_numbers import without_row_numbers
 from niceness.data.vectors import is_anndata, is_vector_column
+from niceness.reducers.apply import codec_of, is_transformer, needs_fitting
 
 
 @dataclass(frozen=True)
@@ -43,18 +45,28 @@ def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
             use_rep = made_from.key
         name = ":".join(filter(None, [getattr(source.filename, "name", None), use_rep]))
         is_embedding = use_rep in source.obsm
+    original = made_from.columns_of(representation(source, use_rep))
+    notes = [*given.notes, *filter(None, [made_from.note]), *matched.notes]
+    # A fitted transformer needs the columns that it was fitted on.
+    if not any(map(_is_fitted, reductions.values())):
+        original = without_row_numbers(original, "the original", notes)
+    reductions = {n: without_row_numbers(r, n, notes) for n, r in reductions.items()}
     return Given(
-        made_from.columns_of(representation(source, use_rep)),
+        original,
         reductions,
         labels,
         ids,
-        (*given.notes, *filter(None, [made_from.note]), *matched.notes),
+        tuple(notes),
         name,
         row_names(named),
         columns,
         made_from.metric,
         is_embedding,
     )
+
+
+def _is_fitted(reduction: Any) -> bool:
+    return bool(codec_of(reduction)) or (is_transformer(reduction) and not needs_fitting(reduction))
 
 
 def _scanpy_input(adata: Any, reductions: Mapping[str, Any]) -> ScanpyInput:

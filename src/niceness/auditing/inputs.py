@@ -91,6 +91,7 @@ def check_subject(
     ids: Any = None,
     n_reductions: int | None = None,
     name: str = "original",
+    takes_quantities: bool = False,
 ) -> Subject:
     """With `n_reductions`, an audit's cost is checked before any value is read."""
     vectors = any_matrix(matrix := main_matrix(original), name)
@@ -108,7 +109,7 @@ def check_subject(
     checked_labels = (
         None
         if labels is None
-        else check_labels(labels, n_rows, of=name, unlabelled=options.unlabelled)
+        else check_labels(labels, n_rows, "labels", name, options.unlabelled, takes_quantities)
     )
     frame = original if hasattr(original, "iloc") and original.ndim == 2 else None
     if options.standardize:

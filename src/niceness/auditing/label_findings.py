@@ -7,6 +7,7 @@ import numpy as np
 from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.measuring import Measurement
 from niceness.auditing.result_parts import Confusion, SpaceAudit
+from niceness.auditing.verdict import LEAST_ANCHORS
 from niceness.base.values import Curve, Estimate
 from niceness.data.twins import first_twins
 from niceness.measures import lipschitzness
@@ -15,20 +16,25 @@ from niceness.measures.conflicts import confused_pairs
 from niceness.measures.estimates import Estimator
 from niceness.theory.learning import cover_hart_range
 
+# A label is lost if it had this purity beyond chance, and keeps less than this share of that.
+LEAST_KEPT = 0.5
+
 
 @dataclass(frozen=True)
 class LabelFindings:
     rows: dict[str, np.ndarray] = field(default_factory=dict)
     confusions: tuple[Confusion, ...] = ()
     identical_conflicts: int | None = None
+    lost: tuple[str, ...] = ()
+    is_undersampled: bool = False
 
 
 def label_findings(subject: Subject, found: Measurement) -> LabelFindings:
-    """All of these speak of the original."""
     assert subject.labels
     names, own = subject.labels.names, subject.labels.codes[found.queries]
+    fates = _label_fates(subject, found)
     if not found.nearest_unlike:
-        return LabelFindings({"label": names[own]})
+        return LabelFindings({"label": names[own]}, (), None, *fates)
     suggested, unlike = found.rows["suggested_label"], found.nearest_unlike[subject.side.space]
     rows = {
         "label": names[own],
@@ -45,7 +51,27 @@ def label_findings(subject: Subject, found: Measurement) -> LabelFindings:
     else:
         twins, codes = first_twins(subject.side.data.vectors), subject.labels.codes
         clashes = np.isin(twins[found.queries], twins[codes != codes[twins]])
-    return LabelFindings(rows, confusions, int(clashes.sum()))
+    return LabelFindings(rows, confusions, int(clashes.sum()), *fates)
+
+
+def _label_fates(subject: Subject, found: Measurement) -> tuple[tuple[str, ...], bool]:
+    """Return the labels that the reduction scatters, and whether any has too few anchors to tell.
+
+    The mean over all rows would hide a small label.
+    """
+    assert subject.labels
+    if not found.side:
+        return (), False
+    sizes, own = np.bincount(subject.labels.codes), subject.labels.codes[found.queries]
+    counts, chance = np.bincount(own, None, len(sizes)), sizes / sizes.sum()
+    before, after = (
+        np.bincount(own, found.rows[f"{role}.neighborhood_hit"], len(sizes)) / counts.clip(min=1)
+        - chance
+        for role in ("original", "reduced")
+    )
+    is_judged = (counts >= LEAST_ANCHORS) & (before > LEAST_KEPT * (1 - chance))
+    lost = subject.labels.names[is_judged & (after < LEAST_KEPT * before)]
+    return tuple(map(str, lost)), bool((counts < sizes.clip(max=LEAST_ANCHORS)).any())
 
 
 def space_audit(

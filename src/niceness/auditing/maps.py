@@ -61,9 +61,7 @@ def has_own_unit(
     if not is_built_in(reduction):
         if reduced.shape[1] <= MOST_MAP_DIMENSIONS and metrics[1] != PRECOMPUTED:
             return True
-    elif metrics[0] == metrics[1] and all(
-        getattr(step, "keeps_unit", True) for step in steps_of(reduction)
-    ):
+    elif metrics[0] == metrics[1]:
         return False
     if 1 / SAME_UNIT < fitted < SAME_UNIT:
         return False

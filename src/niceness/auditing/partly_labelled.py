@@ -16,6 +16,7 @@ from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
 from niceness.base.errors import InputError
 from niceness.data.blocks import Selection, map_blocks
+from niceness.data.column import as_texts
 from niceness.data.groups import require_several
 from niceness.data.labels import NO_LABEL
 from niceness.data.sparse import is_sparse
@@ -96,6 +97,8 @@ def _joined(subject: Subject, whole: Audit | None, part: Audit) -> Audit:
         rows=rows,
         notes=tuple(dict.fromkeys(notes)),
         n_unlabelled=n_missing,
+        _lost_labels=part._lost_labels,
+        _is_undersampled=part._is_undersampled,
     )
 
 
@@ -106,7 +109,7 @@ def _is_of_labels(name: str) -> bool:
 def with_gaps(values: np.ndarray, is_given: np.ndarray) -> np.ndarray:
     """A gap is NaN among numbers, and otherwise empty text."""
     is_number = values.dtype.kind in "iuf" and (np.abs(values) < 2**53).all()
-    values = values if is_number else values.astype(str)
+    values = values if is_number else as_texts(values)
     filled = np.full(
         len(is_given), np.nan if is_number else "", None if is_number else values.dtype
     )

@@ -77,6 +77,9 @@ class Audit(Frozen, Reported):
     _index: np.ndarray | None = None  # of the input, at `rows`
     _index_names: tuple[Any, ...] = (None,)
     _unmet: tuple[str, ...] = ()  # the command's requirements that it fails
+    _trimmed_pearson: float | None = None  # without the longest distances, if any stand out
+    _lost_labels: tuple[str, ...] = ()  # whose rows lose most neighbours of their own label
+    _is_undersampled: bool = False  # some group has too few anchors to be judged
 
     @property
     def verdict(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from niceness.base.errors import listing
 from niceness.base.values import Estimate
 from niceness.base.wording import counted, joined, percent
 
@@ -17,7 +18,7 @@ MOST_HARMED = 0.5
 LEAST_PURITY = 0.2
 # A map shows something within its groups if it has this many times their recall alone.
 FINER = 1.25
-# For each group, on average.
+# A group is judged only through this many of its rows, or all of them.
 LEAST_ANCHORS = 15
 BEST_FOR = {
     "recall": "nearest neighbours",
@@ -40,8 +41,13 @@ def marks_of(audit: Any) -> dict[str, int]:
     if grouping and grouping.agreement is not None:
         marks["reading distances between groups"] = mark_of(grouping.agreement, AGREEMENTS)
     elif "pearson" in audit.scores:
-        marks["reading distances"] = mark_of(audit.scores["pearson"].low, AGREEMENTS)
+        marks["reading distances"] = mark_of(min(_correlations(audit)), AGREEMENTS)
     return marks
+
+
+def _correlations(audit: Any) -> list[float]:
+    trimmed = audit._trimmed_pearson
+    return [audit.scores["pearson"].low, *([] if trimmed is None else [trimmed])]
 
 
 def _groups_mark(audit: Any) -> int | None:
@@ -61,14 +67,9 @@ def _groups_mark(audit: Any) -> int | None:
     if not before - chance > LEAST_PURITY * (1 - chance):
         return None
     harmed = grouping.harmed_share if grouping else 0
-    by_findings = (
-        POOR if harmed > MOST_HARMED else ROUGH if harmed or _has_few_anchors(audit) else GOOD
-    )
+    is_doubtful = harmed or audit._lost_labels or audit._is_undersampled
+    by_findings = POOR if harmed > MOST_HARMED else ROUGH if is_doubtful else GOOD
     return max(by_findings, mark_of((after - chance) / (before - chance), PURITIES))
-
-
-def _has_few_anchors(audit: Any) -> bool:
-    return bool(audit.sample) and audit.sample < LEAST_ANCHORS * len(audit.by_label.get("size", ()))
 
 
 def verdict_on(audit: Any) -> str:
@@ -83,7 +84,18 @@ def verdict_on(audit: Any) -> str:
         for mark, (opening, listed) in enumerate(zip(openings, uses, strict=True))
         if listed
     ]
-    return " ".join([f"{audit.name} is {'; '.join(parts)}.", _on_recall(audit), *_on_groups(audit)])
+    reasons = [_on_recall(audit), *_on_groups(audit), *_on_outliers(audit)]
+    return " ".join([f"{audit.name} is {'; '.join(parts)}.", *reasons])
+
+
+def _on_outliers(audit: Any) -> Iterator[str]:
+    if "pearson" in audit.scores:
+        whole, *trimmed = _correlations(audit)
+        if trimmed and mark_of(trimmed[0], AGREEMENTS) > mark_of(whole, AGREEMENTS):
+            yield (
+                "Its pearson rests on the longest distances; without those it is about "
+                f"{trimmed[0]:.2f}."
+            )
 
 
 def _on_recall(audit: Any) -> str:
@@ -111,8 +123,10 @@ def _on_groups(audit: Any) -> Iterator[str]:
     ]
     if faults:
         yield f"It {joined(faults)}."
-    elif _has_few_anchors(audit):
-        yield f"There are too few anchors for each {noun} to rule out merges; raise sample."
+    elif lost := audit._lost_labels:
+        yield f"The rows of {listing(lost, most=3)} lose most neighbours of their own label."
+    elif audit._is_undersampled:
+        yield "Some groups have too few sampled rows to rule out merges; raise sample."
     elif len(audit.by_label.get("size", ())) > 1 and _groups_mark(audit) is None:
         yield f"The {noun}s form no clear groups in the original, so none are to be seen."
 

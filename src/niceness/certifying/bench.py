@@ -19,7 +19,8 @@ from niceness.certifying.searcher import OwnSearcher, Searcher
 from niceness.certifying.truth import Truth
 from niceness.certifying.workload import OWN_ROWS, Workload
 from niceness.data.ids import IdMap, distinct_ids, ids_or_mask
-from niceness.data.names import aligned, column_names, in_column_order, row_names, rows_by_name
+from niceness.data.alignment import aligned
+from niceness.data.names import column_names, in_column_order, row_names, rows_by_name
 from niceness.data.vectors import check_same_rows
 from niceness.engine.search import check_searchable
 

@@ -16,7 +16,8 @@ from niceness.data.blocks import Selection
 from niceness.data.column import check_column, filled_column
 from niceness.data.ids import distinct_ids, id_column
 from niceness.data.labels import NO_LABEL, Labels, check_labels
-from niceness.data.names import aligned, in_column_order
+from niceness.data.alignment import aligned
+from niceness.data.names import in_column_order
 from niceness.engine.search import check_searchable
 
 # The code of a query's label that no row has, and so no vote can give.

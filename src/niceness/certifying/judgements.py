@@ -56,7 +56,7 @@ def _by_query(qrels: Any, query_ids: np.ndarray) -> list[dict[Any, float]]:
         qrels = read_qrels(qrels)
     graded: list[dict[Any, float]] = [{} for _ in query_ids]
     if not isinstance(qrels, Mapping):
-        relevant, is_given = given_values(qrels, len(query_ids), "qrels", "queries", object)
+        relevant, is_given = given_values(qrels, len(query_ids), "qrels", "queries")
         for line, name in zip(np.flatnonzero(is_given), relevant.tolist(), strict=True):
             graded[line] = {name: 1.0}
         return graded

@@ -15,31 +15,42 @@ from niceness.data.names import column_names
 from niceness.data.vectors import check_same_rows, check_vectors
 
 TRAINING_NAME = re.compile("train.*|trn?")
-LONGEST_TEXT = 500
+LONGEST_TEXT, MOST_PARTS = 500, 100
 
 
 @dataclass(frozen=True)
 class Split:
-    is_training: np.ndarray
-    name: str  # of the training part
+    codes: np.ndarray  # 0 for the training rows
+    names: list[str]
     is_guess: bool
+
+    @property
+    def is_training(self) -> np.ndarray:
+        return self.codes == 0
 
 
 def check_split(source: Any, n_rows: int) -> Split:
-    codes, names = part_codes(source, n_rows, "split", "vectors")
-    if len(names) == 1:
-        raise InputError(
-            f"split marks every row {names[0]!r}, so there are not both training rows and others; "
-            "mark some otherwise, or leave split out"
-        )
+    codes, names = part_codes(source, n_rows, "split", "vectors", folded)
     named = [code for code, name in enumerate(names) if TRAINING_NAME.fullmatch(folded(name))]
     training = named or [int(np.bincount(codes).argmax())]
-    return Split(np.isin(codes, training), names[training[0]], not named)
+    if not (others := [code for code in range(len(names)) if code not in training]):
+        raise InputError(
+            f"split marks every row {listing(map(repr, names))}, so there are not both training "
+            "rows and others; mark some otherwise, or leave split out"
+        )
+    if len(others) > MOST_PARTS:
+        raise InputError(
+            f"split has {len(names):,} parts, and the limit is {MOST_PARTS}; if these are patients, "
+            "batches or the like, pass them as groups"
+        )
+    renumbered = np.zeros(len(names), int)
+    renumbered[others] = 1 + np.arange(len(others))
+    return Split(renumbered[codes], [names[code] for code in (training[0], *others)], not named)
 
 
 def check_texts(source: Any, n_rows: int) -> np.ndarray:
     values = filled_column(source, n_rows, "show", "vectors")
-    return np.array(["" if value is None else str(value)[:LONGEST_TEXT] for value in values])
+    return np.array(["" if value is None else str(value)[:LONGEST_TEXT] for value in values], object)
 
 
 def check_chances(source: Any, labels: Labels | None) -> np.ndarray:

@@ -19,7 +19,7 @@ from niceness.checking.findings import findings_of
 from niceness.checking.inputs import Split, check_chances, check_split, check_texts, check_threshold
 from niceness.checking.measuring import measure
 from niceness.checking.result import Check, CheckComparison
-from niceness.data.names import aligned
+from niceness.data.alignment import aligned
 from niceness.data.vectors import any_matrix, check_same_rows
 
 

@@ -10,11 +10,12 @@ from scipy.special import log_softmax
 
 from niceness.base.executor import Threads
 from niceness.base.threads import openmp_held
+from niceness.checking.quantities import FOLDS, folds_of
 from niceness.data.blocks import bounded_sample, spans
 from niceness.engine.rough import Landmarks
 from niceness.engine.space import Space
 
-FOLDS, LANDMARKS, LINEAR_WIDTH = 5, 1024, 400
+LANDMARKS, LINEAR_WIDTH = 1024, 400
 # Beyond these, the models are fitted on a sample, or left out for want of memory and time.
 MOST_FITTED, MOST_CLASSES, MOST_CELLS = 15_000, 300, 2**25
 LINEAR_ROUNDS = 50
@@ -27,10 +28,11 @@ BLOCK = 4096
 class Models:
     """A logistic regression, and a discriminant on Gaussian bumps about the landmarks."""
 
-    def __init__(self, space: Space, labels: np.ndarray, near: np.ndarray, seed: int) -> None:
+    def __init__(self, space: Space, labels: np.ndarray, near: np.ndarray, groups: np.ndarray | None, seed: int) -> None:
         self.labels, self.n_classes = labels, int(labels.max()) + 1
         self.seed, self.landmarks = seed, Landmarks(space, LANDMARKS, LINEAR_WIDTH, seed)
         self.huddles = _folds(near, seed)
+        self.linear_folds = folds_of(np.arange(len(labels)) if groups is None else groups, seed)
         self.fitted = bounded_sample(np.arange(len(labels)), MOST_FITTED, seed + 1)
         among = self.landmarks.among
         self.typical = float(np.median(among[among > 0])) if self.landmarks.axes.size else 1.0
@@ -47,10 +49,7 @@ class Models:
         """Log-chances, for each `C` of scikit-learn's on rows of mean square 1."""
         coordinates = self.landmarks.coordinates(self.keys)
         gain = np.square(coordinates).sum(axis=1).mean() ** -0.5 if coordinates.size else 1
-        features, folds = (
-            (coordinates * gain).astype(np.float32),
-            np.random.default_rng(self.seed).permutation(self.huddles),
-        )
+        features, folds = (coordinates * gain).astype(np.float32), self.linear_folds
 
         def fits(fold: int) -> np.ndarray:
             rows = folds[self.fitted] != fold

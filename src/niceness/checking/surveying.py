@@ -8,6 +8,7 @@ import numpy as np
 
 from niceness.auditing.inputs import Subject
 from niceness.auditing.options import Options
+from niceness.checking.duplicates import DEPTH
 from niceness.checking.wrong_labels import VOTERS
 from niceness.engine.heap import members_of
 from niceness.engine.neighborhoods import Neighborhoods
@@ -20,7 +21,7 @@ from niceness.measures.labels import label_rows
 
 @dataclass(frozen=True)
 class Surveyed:
-    rows: RowValues  # `members` and `keys` of the k nearest, and with labels their scores
+    rows: RowValues  # `members` and `keys` of the k or `DEPTH` nearest, and with labels their scores
     voters: np.ndarray | None  # more neighbours, in float32's order
     totals: dict[Reduction, Any]
 
@@ -32,18 +33,19 @@ def survey(subject: Subject, options: Options, riders: list[Reduction]) -> Surve
     )
     # Files are often sorted by split or label, which row order would bring into every tie.
     lots = np.random.default_rng([options.seed, 5]).permutation(len(everyone))
-    scorer = partial(_scored, options.k, labels, lots)
-    (rows,), totals = Survey(options.runner, space, everyone, options.k, scorer).run(
+    depth = max(options.k, min(DEPTH, len(everyone) - 1))
+    scorer = partial(_scored, options.k, depth, labels, lots)
+    (rows,), totals = Survey(options.runner, space, everyone, depth, scorer).run(
         [], [*wide, *riders]
     )
     voters = members_of(np.sort(totals.pop(wide[0]).heaps, axis=1)) if wide else None
     return Surveyed(rows, voters, totals)
 
 
-def _scored(k: int, labels: np.ndarray | None, lots: np.ndarray, found: Neighborhoods) -> RowValues:
+def _scored(k: int, depth: int, labels: np.ndarray | None, lots: np.ndarray, found: Neighborhoods) -> RowValues:
     near = found.original
     turns = (lots[near.members] - lots[found.rows, None]) % len(lots)
-    order = np.lexsort((turns, np.where(near.members >= 0, near.ranks.closer, len(lots))))[:, :k]
+    order = np.lexsort((turns, np.where(near.members >= 0, near.ranks.closer, len(lots))))[:, :depth]
     lists = {
         name: np.take_along_axis(getattr(near, name), order, 1) for name in ("members", "keys")
     }

@@ -39,7 +39,7 @@ def audit(
         Option(
             metavar="NAME",
             help="euclidean, cosine, dot, precomputed or one of SciPy's.  "
-            "[default: euclidean, or the plan's]",
+            "[default: euclidean, the plan's or Scanpy's]",
         ),
     ] = None,
     reduced_metric: Annotated[
@@ -53,8 +53,9 @@ def audit(
         Several, Option(metavar="R,R,...", help="Where curves are measured.  [default: a grid]")
     ] = None,
     scale: Annotated[
-        str, Option(metavar="S|fit", help="Multiplies reduced distances; fit suits UMAP and t-SNE.")
-    ] = "1",
+        str,
+        Option(metavar="S|fit|auto", help="Multiplies reduced distances; auto fits it for a map."),
+    ] = "auto",
     standardize: Annotated[
         bool, Option("--standardize", help="Z-score the original's columns first.")
     ] = False,
@@ -90,7 +91,7 @@ def audit(
     from niceness.auditing.inputs import default_metric
     from niceness.auditing.options import FACTORS, check_options
     from niceness.auditing.run import run_audits
-    from niceness.cli.reading import Inputs, load_plan
+    from niceness.cli.reading import Inputs, load_plan, with_scanpy_input
     from niceness.cli.requirements import parse_requirement
     from niceness.cli.writing import check_outputs
     from niceness.engine.cluster import connected, runner_for
@@ -103,8 +104,9 @@ def audit(
     tests = [parse_requirement(t, bool(labels), has_reduction) for t in require or ()]
     plans = {path: load_plan(path) for path in plan or ()}
     is_wanted = (html is not None and not scores) or any(test.name == "rnx_auc" for test in tests)
+    data, made_from = with_scanpy_input(data, reduced or ())
     options = check_options(
-        metric=default_metric(metric, plans.values()),
+        metric=default_metric(metric, Given(None, plans, metric=made_from.metric)),
         reduced_metric=reduced_metric,
         k=k,
         factors=_numbers(factors) or FACTORS,
@@ -132,11 +134,17 @@ def audit(
 
     with connected(scheduler) as client:
         options = replace(options, runner=runner_for(client))
-        notes = inputs.notes_on(reduced or ())
         given = Given(
-            inputs.named, reductions, label_values, inputs.id_labels(), notes, Path(data).name
+            made_from.columns_of(inputs.vectors) if made_from.n_columns else inputs.named,
+            reductions,
+            label_values,
+            inputs.ids(),
+            tuple(filter(None, [made_from.note])),
+            Path(data).name,
+            columns={"groups": group_values},
+            is_embedding=inputs.is_embedding,
         )
-        audits = run_audits(replace(given, columns={"groups": group_values}), options)
+        audits = run_audits(given, options)
     if rows is not None:
         write_rows(audits, rows)
     audits = [replace(a, _unmet=tuple(filter(None, (t.failure(a) for t in tests)))) for a in audits]

@@ -92,7 +92,8 @@ def check(
     }
     check_outputs(json, [rows, html], inputs.paths)
 
-    given = Given(inputs.named, {}, label_values, inputs.id_labels(), (), title, None, columns)
+    given = Given(inputs.named, {}, label_values, inputs.ids(), (), title, None, columns)
+    given = replace(given, is_embedding=inputs.is_embedding)
     with connected(scheduler) as client:
         checks = run_checks(
             embeddings, given, twin_threshold, replace(options, runner=runner_for(client))

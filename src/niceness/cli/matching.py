@@ -8,7 +8,7 @@ import numpy as np
 
 from niceness.base.errors import InputError
 from niceness.data.column import filled_column
-from niceness.data.ids import counts_up, row_order
+from niceness.data.ids import IdMap, counts_up, row_order
 from niceness.formats.layout import NUMBER
 from niceness.formats.source import Source
 
@@ -32,7 +32,7 @@ def match_by_names(
     theirs = list(_name_columns(other, None, spare, ignored))
     for own, wanted in _name_columns(ours, n_rows, shared, ()) if theirs else ():
         for name, found in theirs:
-            is_shared = np.isin(wanted, found)
+            is_shared = IdMap(found).rows(wanted) >= 0
             is_chance = own.lower() != name.lower() and (counts_up(wanted) or counts_up(found))
             if 2 * is_shared.sum() >= max(len(wanted), len(found)) and not is_chance:
                 # A few names may be spelled otherwise, if the rest stand where they should.
@@ -64,9 +64,9 @@ def _name_columns(
         with suppress(InputError, TypeError):  # a part of another shape names no rows
             values = source.column(name)
             cells = filled_column(values, n_rows or len(values), name, name)
-            names = np.array(["" if cell is None else str(cell) for cell in cells])
+            names = np.array(["" if cell is None else str(cell) for cell in cells], object)
             is_measured = any(NUMBER.fullmatch(text) and "." in text for text in names[:20])
             is_index = name == contents.id_name and counts_up(names)
             if len(set(names)) >= LEAST_DISTINCT * len(names) and not (is_measured or is_index):
-                plain = np.char.lower(np.char.strip(names))
+                plain = np.array([text.strip().lower() for text in names], object)
                 yield name, plain if len(set(plain)) == len(set(names)) else names

@@ -46,7 +46,7 @@ def _shared_name(inputs: Inputs | None, text: str, labels: str | None) -> str | 
     if inputs is None or labels is None:
         return None
     other = Source(inputs.whole(text))
-    return None if other.path.samefile(inputs.source.path) else other.contents.find(labels)
+    return None if other.has_same_rows(inputs.source) else other.contents.find(labels)
 
 
 def own_column(queries: str | None, qrels: str | None) -> str | None:

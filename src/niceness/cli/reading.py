@@ -8,9 +8,9 @@ import numpy as np
 
 from niceness.base.errors import InputError, listing, printable
 from niceness.cli.matching import Match, agreed, match_by_names
-from niceness.data.annotated import on_comparing_with_x
+from niceness.data.annotated import ScanpyInput
 from niceness.data.blocks import Selection, map_blocks
-from niceness.data.column import check_column, filled_column
+from niceness.data.column import check_column, distinct_values, filled_column
 from niceness.data.ids import counts_up, id_column, row_order
 from niceness.data.labels import folded, spelling
 from niceness.data.sparse import is_sparse
@@ -47,11 +47,6 @@ class Inputs:
             return _checked_ids(*self._locate(self.id_text), self.n_rows)
         name = self.source.contents.id_name
         return None if name is None else _checked_ids(self.source, name, self.n_rows)
-
-    def id_labels(self) -> np.ndarray | None:
-        """Return the ids as a result's table of rows holds them."""
-        ids = self.ids()
-        return ids.astype(str) if ids is not None and ids.dtype == object else ids
 
     @property
     def named(self) -> NamedColumns:
@@ -104,14 +99,13 @@ class Inputs:
         name, _, wanted = text.partition("=")
         return _rows_where(self.column(name), name, wanted.removeprefix("="))
 
-    def notes_on(self, reduced: Iterable[str]) -> tuple[str, ...]:
-        """Whether an AnnData's embeddings are being compared with its full matrix."""
-        cells: Any = self.source.contents
-        keys = {text.rpartition(":")[2].rpartition("/")[2] for text in reduced} - {"X_pca"}
-        if self.source.name != "X" or not keys & getattr(cells, "embeddings", set()):
-            return ()
-        flag = self.source.path.name.replace("{", "{{").replace("}", "}}") + ":{}"
-        return (on_comparing_with_x(cells.neighbour_settings(), cells.embeddings, flag),)
+    @property
+    def is_embedding(self) -> bool:
+        """Whether the vectors are an `obsm` key or a table's vector column."""
+        contents: Any = self.source.contents
+        if hasattr(contents, "obsm"):
+            return (self.source.name or "X").rpartition("/")[2] in contents.obsm
+        return hasattr(contents, "schema") and self._columns is None
 
     def whole(self, text: str) -> str:
         is_name = not names_a_file(text) and self.source.contents.find(text)
@@ -124,12 +118,12 @@ class Inputs:
         if text not in self._opened:
             source = Source(text)
             self.paths += source.contents.files()
-            is_same = source.path.samefile(self.source.path)
+            is_same = source.has_same_rows(self.source)
             self._opened[text] = self.source if is_same else source, source.name
         return self._opened[text]
 
     def _order_in(self, other: Source, ignored: Collection[str | None] = ()) -> np.ndarray | None:
-        if other.path.samefile(self.source.path):
+        if other.has_same_rows(self.source):
             return None
         named = self.id_text and other.contents.find(self._locate(self.id_text)[1] or "id")
         by_names = None if named else match_by_names(self.source, self.n_rows, other, ignored)
@@ -157,6 +151,18 @@ class Inputs:
         return Match(row_order(ours, theirs, titles, is_guess), name)
 
 
+def with_scanpy_input(data: str, reduced: Sequence[str]) -> tuple[str, ScanpyInput]:
+    """Return `DATA`, with the name of the maps' input if it is an AnnData that names no part."""
+    if not (reduced and data.lower().endswith(".h5ad")):
+        return data, ScanpyInput()
+    cells: Any = Source(data).contents
+    names = [text.removeprefix(f"{data}:") for text in reduced]
+    found = cells.input_of(filter(None, map(cells.find, names)))
+    if not found.note:
+        return (f"{data}:X" if all(map(cells.find, names)) else data), found
+    return f"{data}:{'obsm/' * (found.key != 'X' and found.key not in cells.names)}{found.key}", found
+
+
 def query_column(text: str | None) -> str | None:
     """The column in a flag's `COLUMN=VALUE`."""
     return text.partition("=")[0] if text and "=" in text and not names_a_file(text) else None
@@ -170,7 +176,7 @@ def _checked_ids(source: Source, name: str | None, n_rows: int | None) -> np.nda
 def _rows_where(column: Any, name: str, wanted: str) -> np.ndarray:
     """Letter case, spaces and a number's spelling make no difference."""
     values = check_column(column, len(column), name, name)
-    distinct, places = np.unique(values, return_inverse=True)
+    distinct, places = distinct_values(values)
     spelled = [folded(spelling(value)) for value in distinct.tolist()]
     mask = (np.array(spelled) == folded(spelling(wanted)))[places]
     if not mask.any():

@@ -52,10 +52,6 @@ class Codec:
 
     def coordinates(self, codes: np.ndarray) -> np.ndarray:
         """The restored rows, in as few dimensions as keep their distances."""
-        return self.restored(codes)
-
-    def restored(self, codes: np.ndarray) -> np.ndarray:
-        """As near to the rows as the codes tell."""
         return self.decode_block(codes)
 
     def search(self, codes: Rows, queries: np.ndarray, k: int) -> np.ndarray:
@@ -123,7 +119,7 @@ class Restored:
         return self.codes.shape[0], self.codec.width
 
     def __getitem__(self, rows: Any) -> np.ndarray:
-        return self.codec.restored(np.ascontiguousarray(self.codes[rows]))
+        return self.codec.decode_block(np.ascontiguousarray(self.codes[rows]))
 
 
 def fingerprint(spec: str, metric: str, width: int, arrays: dict[str, np.ndarray]) -> str:

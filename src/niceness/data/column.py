@@ -10,16 +10,16 @@ from niceness.data.tensors import without_tensors
 from niceness.data.vectors import check_same_rows
 
 
-def check_column(source: Any, n_rows: int, name: str, of: str, text_type: Any = str) -> np.ndarray:
+def check_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
     """An array of numbers or of text, with none missing."""
-    values, is_given = given_values(source, n_rows, name, of, text_type)
+    values, is_given = given_values(source, n_rows, name, of)
     if not is_given.all():
         raise InputError(f"{name} has no value in row {is_given.argmin()}; fill or remove that row")
     return values
 
 
 def given_values(
-    source: Any, n_rows: int, name: str, of: str, text_type: Any = str
+    source: Any, n_rows: int, name: str, of: str
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values that are not missing, and which rows have those."""
     values = _as_array(source)
@@ -33,7 +33,7 @@ def given_values(
         return values, np.ones(n_rows, bool)
     kinds = set(map(type, items := values.tolist()))
     if kinds == {str} and all(map(str.strip, items)):
-        return np.array(items, text_type), np.ones(n_rows, bool)
+        return np.array(items, object), np.ones(n_rows, bool)
     if kinds in ({int}, {bool}) and (numbers := np.array(items)).dtype.kind in "biu":
         return numbers, np.ones(n_rows, bool)
     items = [decoded(item) if isinstance(item, bytes) else item for item in items]
@@ -41,7 +41,7 @@ def given_values(
         if isinstance(item, list | np.ndarray):
             raise InputError(f"{name} has several values in row {row}; pass one per row")
     is_given = np.array([not _is_missing(item) for item in items], bool)
-    return _typed(list(compress(items, is_given)), text_type), is_given
+    return _typed(list(compress(items, is_given))), is_given
 
 
 def _as_array(source: Any) -> np.ndarray:
@@ -54,7 +54,7 @@ def _as_array(source: Any) -> np.ndarray:
     return np.asarray(source, dtype=object if isinstance(source, list | tuple) else None)
 
 
-def _typed(items: list[Any], text_type: Any) -> np.ndarray:
+def _typed(items: list[Any]) -> np.ndarray:
     if all(isinstance(item, int | float | np.number | np.bool_) for item in items):
         numbers = np.array(items)
         # NumPy rounds a mixture of small and very large integers to floats.
@@ -64,7 +64,21 @@ def _typed(items: list[Any], text_type: Any) -> np.ndarray:
             return np.array(whole, np.uint64)
         if numbers.dtype.kind in "biuf" and not is_rounded:
             return numbers
-    return np.array([str(item) for item in items], text_type)
+    return np.array([str(item) for item in items], object)
+
+
+def as_texts(values: np.ndarray) -> np.ndarray:
+    """Return them as objects, since fixed-width text costs the longest string in every row."""
+    return np.array([str(value) for value in values.tolist()], object)
+
+
+def distinct_values(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct values, sorted, and each row's place among them."""
+    if values.dtype != object:
+        return np.unique(values, return_inverse=True)
+    items = values.tolist()
+    places = {item: place for place, item in enumerate(sorted(set(items)))}
+    return np.array(list(places), object), np.array([places[item] for item in items], int)
 
 
 def decoded(raw: bytes) -> str:
@@ -85,7 +99,7 @@ def _is_missing(item: object) -> bool:
 
 def filled_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
     """An array of objects, with None where a value is missing."""
-    values, is_given = given_values(source, n_rows, name, of, object)
+    values, is_given = given_values(source, n_rows, name, of)
     filled = np.full(n_rows, None)
     filled[is_given] = values.tolist()
     return filled

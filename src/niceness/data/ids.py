@@ -76,7 +76,7 @@ def distinct_ids(ids: np.ndarray, name: str = "ids") -> IdMap:
 
 def id_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
     """Return one id per row. Text is held as objects, so one long id makes no other longer."""
-    return check_column(source, n_rows, name, of, text_type=object)
+    return check_column(source, n_rows, name, of)
 
 
 def ids_or_mask(given: Any, name: str) -> np.ndarray:

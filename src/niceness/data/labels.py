@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from niceness.base.errors import InputError, listing
-from niceness.data.column import given_values
+from niceness.data.column import distinct_values, given_values
 
 NO_LABEL = -1
+# Fewer different numbers are always classes.
+LEAST_VALUES = 10
 # Such a label stays a class unless the user says otherwise, but is pointed out.
 SUSPECT = ("na", "n/a", "nan", "null", "none", "<na>", "?", "__hive_default_partition__")
 
@@ -34,27 +36,39 @@ class Labels:
     def n_missing(self) -> int:
         return len(self.codes) - len(self.rows)
 
+    @property
+    def may_be_quantity(self) -> bool:
+        return self.names.dtype.kind in "iuf" and len(self.names) >= LEAST_VALUES
+
+    @property
+    def is_fractional(self) -> bool:
+        """Whether they are many numbers with fractions, which no one would use to name classes."""
+        is_float = self.names.dtype.kind == "f"
+        return is_float and len(self.names) > 2 * LEAST_VALUES and bool((self.names % 1).any())
+
 
 def check_labels(
-    source: Any, n_rows: int, name: str = "labels", of: str = "original", unlabelled: Any = None
+    source: Any, n_rows: int, name: str = "labels", of: str = "original", unlabelled: Any = None, takes_quantities: bool = False
 ) -> Labels:
     """`unlabelled` lists values that mean no label, besides None, NaN and empty text."""
     values, is_given = given_values(source, n_rows, name, of)
-    names, codes = np.unique(values, return_inverse=True)
+    names, codes = distinct_values(values)
     markers = np.ravel(np.asarray([] if unlabelled is None else unlabelled, object)).tolist()
-    is_class = ~np.isin([spelling(n) for n in names.tolist()], [spelling(m) for m in markers])
+    spelled = set(map(spelling, markers))
+    is_class = np.array([spelling(name) not in spelled for name in names.tolist()], bool)
     renumbered = np.where(is_class, is_class.cumsum() - 1, NO_LABEL)
     if not len(names := names[is_class]):
         raise InputError(f"{name} has no value in any row; pass labels, or leave them out")
-    if names.dtype.kind == "f" and len(names) > max(20, len(values) / 2) and (names % 1).any():
-        raise InputError(
-            f"{name} has {len(names):,} different fractional values, like a measurement; "
-            "bin them into classes"
-        )
     all_codes = np.full(n_rows, NO_LABEL, np.int32)
     all_codes[is_given] = renumbered[codes]
     found = [*_on_spellings(names), *(_on_markers(names, name) if keeps_defaults(markers) else ())]
-    return Labels(all_codes, names, tuple(found))
+    labels = Labels(all_codes, names, tuple(found))
+    if labels.is_fractional and 2 * len(names) > len(values) and not takes_quantities:
+        raise InputError(
+            f"{name} has {len(names):,} different fractional values, like a measurement; "
+            "bin them into classes, or judge them as a quantity with check"
+        )
+    return labels
 
 
 def keeps_defaults(unlabelled: Sequence[Any] | None) -> bool:
@@ -75,7 +89,7 @@ def folded(text: str) -> str:
 
 def _on_spellings(names: np.ndarray) -> Iterator[str]:
     groups = defaultdict(list)
-    for name in names.tolist() if names.dtype.kind == "U" else ():
+    for name in names.tolist() if names.dtype == object else ():
         groups[folded(name).rstrip(".,;")].append(ascii(name))
     if alike := [" and ".join(group) for group in groups.values() if len(group) > 1]:
         yield (

@@ -5,11 +5,12 @@ Only the parts that are asked for are read.
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from niceness.base.errors import InputError, import_extra, listing
+from niceness.data.annotated import ScanpyInput, scanpy_input
 from niceness.formats.contents import Contents
 from niceness.formats.hdf5 import unread
 
@@ -30,7 +31,7 @@ class CellFile(Contents):
         self.paths = {f"{group}/{key}": key for group, key in listed if counts[key] == 1}
         matrices = [name for name, (group, _) in self.parts.items() if group is not self.obs]
         super().__init__(path, [*self.parts, "obs_names"], matrices)
-        self.id_name, self.embeddings = "obs_names", set(groups["obsm"])
+        self.id_name, self.obsm = "obs_names", groups["obsm"]
         self.texts = [self.id_name] + [
             name
             for name, (group, key) in self.parts.items()
@@ -56,9 +57,23 @@ class CellFile(Contents):
             return unread(part, self.path)
         return self._loaded(part) if hasattr(part, "visit") else part
 
-    def neighbour_settings(self) -> Mapping[str, Any] | None:
-        found = self.file.get("uns/neighbors/params")
-        return None if found is None else self._loaded(found)
+    def input_of(self, names: Iterable[str]) -> ScanpyInput:
+        """Return what Scanpy made these parts from, as far as they are embeddings."""
+        widths = {key: self._width(self.obsm[key]) for key in self.obsm}
+        widths |= {"X": self._width(self.file["X"])} if "X" in self.file else {}
+
+        def settings(name: str) -> Mapping[str, Any] | None:
+            found = self.file.get(f"uns/{name}/params")
+            return None if found is None else self._loaded(found)
+
+        keys = [key for name in names if (key := name.rpartition("/")[2]) in self.obsm]
+        return scanpy_input(keys, widths, settings, f"{self.path}:X")
+
+    def _width(self, part: Any) -> int:
+        if hasattr(part, "shape"):
+            return part.shape[-1]
+        shape = part.attrs.get("shape", part.attrs.get("h5sparse_shape"))
+        return len(part.attrs["column-order"]) if shape is None else int(shape[1])
 
     def _groups(self, path: Path) -> dict[str, Any]:
         if "encoding-type" in self.file["obs"].attrs:

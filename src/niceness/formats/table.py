@@ -18,6 +18,7 @@ from niceness.data.arrow import is_list, is_number, is_text, number_type, number
 from niceness.data.blocks import spans
 from niceness.data.labels import keeps_defaults
 from niceness.data.memory import allocate
+from niceness.data.row_numbers import INSPECTED_ROWS, row_number_columns
 from niceness.formats.contents import Contents
 from niceness.formats.vector_cells import (
     SNIFFED_CELLS,
@@ -30,7 +31,6 @@ from niceness.formats.vector_cells import (
 
 # What pandas calls an index that has no name, in Parquet and after a round trip through CSV.
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0(\.\d+)?")
-ROWS_FOR_REMARKS = 10_000
 
 
 class Table(Contents):
@@ -101,7 +101,16 @@ class Table(Contents):
             used = [n for n in free if n in numbers and n not in self.indexes]
         if not used or not self.n_rows:
             raise InputError(f"{self.path} has no numbers; its columns are {listing(self.names)}")
-        matrix, self.columns = self._stacked(used), used
+        matrix = self._stacked(used)
+        heads = zip(used, matrix[:INSPECTED_ROWS].T, strict=True)
+        if name is None and (counters := row_number_columns(heads, self.n_rows)):
+            matrix = self._stacked(used := [known for known in used if known not in counters])
+            self.remarks += [
+                f"Column {counter!r} looks like a row number or id, so it is no part of the "
+                f"vector. To keep it, name the columns, as in {self.path}:x,y."
+                for counter in counters
+            ]
+        self.columns = used
         self._remark_on(matrix, used, [] if name else sorted(set(free) - set(used), key=free.index))
         return matrix
 
@@ -186,12 +195,6 @@ class Table(Contents):
             self.remarks.append(
                 f"Column {self.id_name!r} looks like a row number or id, so it names the rows."
             )
-        for name, column in zip(used, matrix[:ROWS_FOR_REMARKS].T, strict=True):
-            if _looks_like_row_numbers(column, self.n_rows):
-                self.remarks.append(
-                    f"Warning: column {name!r} looks like a row number, yet is part of the vector. "
-                    "If it is one, name it with --id."
-                )
 
 
 class LoadedTable(Table):
@@ -201,12 +204,3 @@ class LoadedTable(Table):
 
     def pieces(self, names: list[str]) -> Iterable[pa.RecordBatch]:
         return self.table.select(names).to_batches(4096)
-
-
-def _looks_like_row_numbers(column: np.ndarray, n_rows: int) -> bool:
-    """Whole numbers, all different, that ascend or span no more than the rows do."""
-    if len(column) < 5 or (column[:5] % 1).any() or (column % 1).any():
-        return False
-    column = column.astype(np.float64)
-    is_dense = np.ptp(column) < n_rows and np.diff(np.sort(column)).all()
-    return bool(is_dense or (np.diff(column) > 0).all())

@@ -22,7 +22,6 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     bits_per_value = 32
     ignores_values = False  # fitting reads nothing but the shape
     takes_sparse = False
-    keeps_unit = True  # distances after it are in the unit of those before
     n_jobs: int | None = None  # pickles of format 1 lack it
     _n_features_out: int
 

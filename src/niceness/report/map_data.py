@@ -11,6 +11,7 @@ from niceness.auditing.result import Audit
 from niceness.auditing.result_parts import Finding
 from niceness.base.errors import printable
 from niceness.data.blocks import bounded_sample
+from niceness.data.column import as_texts, distinct_values
 from niceness.report.audit_summary import leading_findings
 from niceness.report.figures.audit import FAR
 
@@ -45,7 +46,7 @@ def map_data(audits: Sequence[Audit]) -> dict[str, Any]:
         },
     }
     if column := next((name for name in ("label", "cluster") if name in first.rows), None):
-        names, codes = np.unique(group_names(first.rows[column][places]), return_inverse=True)
+        names, codes = distinct_values(group_names(first.rows[column][places]))
         data["groups"] = {
             "title": column,
             "names": names.tolist(),
@@ -61,9 +62,10 @@ def shown_findings(audit: Audit) -> list[Finding]:
 def group_names(labels: np.ndarray) -> np.ndarray:
     """Gaps turn a column of whole labels to floats, which must not change their names."""
     if labels.dtype.kind != "f":
-        return labels.astype(str)
+        return as_texts(labels)
     return np.array(
-        ["" if label != label else str(label).removesuffix(".0") for label in labels.tolist()]
+        ["" if label != label else str(label).removesuffix(".0") for label in labels.tolist()],
+        object,
     )
 
 

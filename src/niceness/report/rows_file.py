@@ -26,10 +26,10 @@ def write_rows(results: Sequence[Any], path: PathLike, title: str | None = "redu
     """
     count, columns = len(results[0].rows["row"]), {}
     for name, values in {n: v for result in results for n, v in result.rows.items()}.items():
-        gaps = np.full(count, "" if values.dtype.kind == "U" else np.nan)
+        gaps = np.full(count, "", object) if values.dtype == object else np.full(count, np.nan)
         columns[name] = np.concatenate([result.rows.get(name, gaps) for result in results])
     if title:
-        columns[title] = np.repeat([result.name for result in results], count)
+        columns[title] = np.repeat(np.array([result.name for result in results], object), count)
     write_columns(columns, path)
 
 

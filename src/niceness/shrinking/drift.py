@@ -47,7 +47,7 @@ def refuse_other_rows(codec: Codec, vectors: Rows, codes: np.ndarray, rows: Sequ
     # A coarse code is far from its row whichever it is, but still differs from other rows' codes.
     if is_other.mean() <= 0.1:
         stored, fresh = (
-            codec.restored(np.ascontiguousarray(c))
+            codec.decode_block(np.ascontiguousarray(c))
             for c in (codes[places], codec.encode_block(some)[0])
         )
         is_far = np.square(stored - fresh).sum(axis=1) > _spread(fresh) / 2
@@ -61,7 +61,7 @@ def refuse_other_rows(codec: Codec, vectors: Rows, codes: np.ndarray, rows: Sequ
 
 def _errors(codec: Codec, rows: np.ndarray, codes: np.ndarray | None = None) -> np.ndarray:
     codes = np.ascontiguousarray(codec.encode_block(rows)[0]) if codes is None else codes
-    return np.square(codec.restored(codes) - placed(rows, codec.metric)).sum(axis=1)
+    return np.square(codec.decode_block(codes) - placed(rows, codec.metric)).sum(axis=1)
 
 
 def _spread(rows: np.ndarray) -> float:

@@ -62,10 +62,7 @@ class Plan(Frozen, Reported):
             return self._codec.encode(self._to_encode(vectors))
 
     def decode(self, codes: Any, *, n_jobs: int | None = None) -> np.ndarray:
-        """float32 vectors of the original width; under cosine, of length 1.
-
-        After a PCA, Faiss decodes only the part of the mean that lies along the axes it kept.
-        """
+        """float32 vectors of the original width; under cosine, of length 1."""
         codes = self._codes(codes)
         with working(n_jobs, shows_progress=False):
             return self._codec.decode(codes, np.empty((len(codes), self.dimensions), np.float32))

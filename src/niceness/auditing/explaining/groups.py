@@ -32,6 +32,10 @@ class Groups:
         order = np.argsort(self.codes, kind="stable")[np.count_nonzero(self.codes < 0) :]
         return np.split(order, self.sizes.cumsum()[:-1])
 
+    def counts_among(self, rows: np.ndarray) -> np.ndarray:
+        codes = self.codes[rows]
+        return np.bincount(codes[codes >= 0], None, len(self.names))
+
     @property
     def chance_purity(self) -> float:
         total = self.sizes.sum()
@@ -69,4 +73,4 @@ def clusters_of(space: Space, seed: int) -> Groups:
             fitted = kmeans(sketch(bounded_sample(everyone, FITTED_ROWS, seed)), count, 30, seed)
         found = [fitted.predict(sketch(everyone[span])) for span in spans(space.n_rows, 2**14)]
         codes = np.unique(np.concatenate(found), return_inverse=True)[1]
-    return Groups(codes, np.array([f"cluster {code}" for code in range(codes.max() + 1)]), False)
+    return Groups(codes, np.array([f"cluster {code}" for code in range(codes.max() + 1)], object), False)

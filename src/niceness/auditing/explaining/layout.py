@@ -10,6 +10,7 @@ from niceness.auditing.verdict import AGREEMENTS
 from niceness.data.blocks import bounded_sample
 from niceness.engine.rough import rough_keys
 from niceness.engine.space import Space
+from niceness.measures.typical_pairs import upper_fence
 
 LEAST_GROUPS, MOST_GROUPS, LEAST_ROWS, ALL_ROWS = 4, 100, 5, 2000
 # Distances that are this nearly kept, once scaled, agree even if near ties change their order.
@@ -25,7 +26,8 @@ class Layout:
         self.is_enough = len(self.codes) >= LEAST_GROUPS
         if self.is_enough:
             most = ALL_ROWS // len(self.codes)
-            self.parts = [bounded_sample(groups.members[code], most, seed) for code in self.codes]
+            samples = (bounded_sample(groups.members[code], most, seed) for code in self.codes)
+            self.parts = [_without_outliers(rows, original) for rows in samples]
             self.pairs = np.triu_indices(len(self.codes), 1)
             self.before = self._distances(original)
 
@@ -43,8 +45,8 @@ class Layout:
         if not self.is_enough or not self.before.any():
             return None, None
         before, after = self.before, self._distances(reduced)
-        cosine = before @ after / (np.linalg.norm(before) * np.linalg.norm(after) or 1)
-        if 1 - cosine**2 < NEGLIGIBLE_ERROR**2:
+        is_apart = (before > 0) & (after > 0)
+        if is_apart.all() and np.log(after / before).std() < NEGLIGIBLE_ERROR:
             return 1.0, None
         was, now = rankdata(before), rankdata(after)
         agreement = float(np.corrcoef(was, now)[0, 1]) if was.std() and now.std() else 0.0
@@ -60,3 +62,9 @@ class Layout:
         )
         rows = np.sort(np.concatenate([self.groups.members[code] for code in codes]))
         return agreement, Finding("global", text, rows, names)
+
+
+def _without_outliers(rows: np.ndarray, space: Space) -> np.ndarray:
+    """One far row would move its group's centre in both spaces, and so fake an agreement."""
+    remoteness = np.sqrt(np.abs(np.median(rough_keys(space, rows, rows), axis=1)))
+    return rows[remoteness <= upper_fence(remoteness)]

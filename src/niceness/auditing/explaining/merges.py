@@ -17,10 +17,11 @@ LEAST_ROWS, LEAST_SHARE = 10, 0.3
 
 
 def links(groups: Groups, rows: np.ndarray, members: np.ndarray) -> Any:
-    """How many neighbours the rows of each group have in each."""
+    """How many neighbours the rows of each group have in each, going by these rows of it."""
     own, theirs = np.repeat(groups.codes[rows], members.shape[1]), groups.codes[members.ravel()]
     is_known, count = (own >= 0) & (theirs >= 0), len(groups.names)
-    return csr_array((np.ones(is_known.sum()), (own[is_known], theirs[is_known])), (count, count))
+    weights = (groups.sizes / groups.counts_among(rows).clip(min=1))[own[is_known]]
+    return csr_array((weights, (own[is_known], theirs[is_known])), (count, count))
 
 
 def merges(groups: Groups, rows: np.ndarray, near: Neighbors) -> Iterator[tuple[float, Finding]]:
@@ -31,7 +32,7 @@ def merges(groups: Groups, rows: np.ndarray, near: Neighbors) -> Iterator[tuple[
         return
     was, now = (_mixing(groups, table, first, second) for table in (before, after))
     own, theirs = groups.codes[rows], groups.codes[near.reduced]
-    counts = np.bincount(own[own >= 0], None, len(groups.names))
+    counts = groups.counts_among(rows)
     fewest = np.minimum(counts[first], counts[second])
     for at in np.flatnonzero((now >= LEAST_MIXING + LEAST_RISE * was) & (2 * fewest >= LEAST_ROWS)):
         a, b = first[at], second[at]
@@ -47,7 +48,7 @@ def merges(groups: Groups, rows: np.ndarray, near: Neighbors) -> Iterator[tuple[
                 f"and {was[at]:.0%} in the original."
             )
             weight = (now[at] - was[at]) * (groups.sizes[a] + groups.sizes[b])
-            yield weight, Finding("merged", text, rows[np.sort(np.concatenate(met))], names)
+            yield weight, Finding("merged", text, np.sort(rows[np.concatenate(met)]), names)
 
 
 def _mixing(groups: Groups, table: Any, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -12,14 +12,17 @@ from niceness.auditing.explaining.groups import Groups, clusters_of, labelled_gr
 from niceness.auditing.explaining.islands import Islands, islands_of, split
 from niceness.auditing.explaining.layout import Layout
 from niceness.auditing.explaining.merges import links, merges
+from niceness.auditing.explaining.neighbors import Inspected, inspected
 from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
 from niceness.auditing.result_parts import Bystanders, Finding, Grouping
+from niceness.auditing.verdict import LEAST_ANCHORS
 from niceness.base.executor import Threads
 from niceness.base.progress import announced_as
 from niceness.base.values import Estimate
 from niceness.base.wording import counted, percent
+from niceness.data.column import as_texts
 from niceness.measures.scales import area_weights, rnx_rows, scales_for
 
 # Up to the first many rows, baselines and R_NX are exact. Beyond, they have the second of anchors.
@@ -104,8 +107,9 @@ class Explainer:
         return replace(audit, baselines={name: scores for name, scores in known.items() if scores})
 
     def _with_findings(self, audit: Audit, side: Side) -> Audit:
-        groups, rows, near = self.groups, audit.rows["row"], audit._neighbors
-        assert near
+        groups, anchors = self.groups, audit.rows["row"]
+        seen = inspected(audit, self.subject, side, groups, self.options)
+        rows, near = seen.rows, seen.near
 
         def islands_in(members: np.ndarray) -> Islands:
             return islands_of(members, self.subject.side.space, side.space, self.options.seed)
@@ -125,15 +129,16 @@ class Explainer:
             harmed_share=float(groups.sizes[harmed].sum() / groups.sizes.sum()),
             agreement=agreement,
         )
-        named = {} if groups.are_labels else {"cluster": groups.names[groups.codes[rows]]}
+        named = {} if groups.are_labels else {"cluster": groups.names[groups.codes[anchors]]}
         others = (
-            np.setdiff1d(np.hstack([near.original, near.reduced]), rows) if audit.sample else None
+            np.setdiff1d(np.column_stack([rows, near.original, near.reduced]), anchors) if audit.sample else None
         )
         places = None if others is None else positions_of(side, others)
         return replace(
             audit,
             findings=(*faults, *filter(None, [overall, _misplaced(audit, groups)])),
-            by_label=_by_label(audit, groups, islands, after),
+            by_label=_by_label(audit, seen, groups, islands, after),
+            _is_undersampled=bool((groups.counts_among(rows) < groups.sizes.clip(max=LEAST_ANCHORS)).any()),
             rows=audit.rows | named,
             _grouping=grouping,
             _bystanders=None if others is None or places is None else Bystanders(others, places),
@@ -156,10 +161,9 @@ def _misplaced(audit: Audit, groups: Groups) -> Finding | None:
 
 
 def _by_label(
-    audit: Audit, groups: Groups, islands: list[Islands], after: Any
+    audit: Audit, seen: Inspected, groups: Groups, islands: list[Islands], after: Any
 ) -> dict[str, np.ndarray]:
-    assert audit._neighbors
-    own, count = groups.codes[audit.rows["row"]], len(groups.names)
+    own, count = groups.codes[seen.rows], len(groups.names)
 
     def means(values: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
@@ -167,12 +171,13 @@ def _by_label(
                 own[own >= 0], None, count
             )
 
-    errors = {
-        name: audit.rows[name]
-        if groups.are_labels
-        else groups.codes[getattr(audit._neighbors, role)[:, 0]] != own
-        for name, role in ERROR_COLUMNS.items()
-    }
+    errors = {}
+    for name, role in ERROR_COLUMNS.items():
+        theirs = groups.codes[getattr(seen.near, role)]
+        nearest = theirs[np.arange(len(own)), (theirs >= 0).argmax(axis=1)]
+        errors[name] = 1.0 * (nearest != own)
+        if groups.are_labels:  # the audit's own errors share ties, and heed `groups`
+            errors[name][: len(audit.rows[name])] = audit.rows[name]
     foreign = after.tolil()
     foreign.setdiag(0)
     foreign = foreign.tocsr()
@@ -181,9 +186,9 @@ def _by_label(
     return {
         "label": groups.names,
         "size": groups.sizes,
-        "recall": means(audit.rows["recall"]),
+        "recall": means(seen.recalls),
         **{name: means(values) for name, values in errors.items()},
         "islands": np.array([len(one.shares) for one in islands]),
-        "lands_among": np.where(shares > 0, groups.names.astype(str)[hosts], ""),
+        "lands_among": np.where(shares > 0, as_texts(groups.names)[hosts], ""),
         "share_among": shares,
     }

@@ -1,0 +1,131 @@
+"""Rows that are identical, or nearly.
+
+Each row has a threshold, and two rows are near duplicates if their distance is within both of
+theirs. The user's threshold is the same for all rows. The default is a share of the distance to a
+row's own tenth neighbour, so that a tight class and a loose one are each judged at their own scale.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from niceness.checking.copies import TightGroup, large_groups
+from niceness.checking.dimension import local_inverse_dimensions
+from niceness.engine.space import Space, tie_end
+from niceness.engine.tiles import Runner
+
+DEPTH = 10
+# The threshold is at most this share of the distance to a tenth neighbour, and less in few
+# dimensions, so that only about this share of rows has a neighbour so near by chance.
+LARGEST_SHARE, BY_CHANCE = 0.5, 1e-3
+# A larger component is cut into pieces of this size before it is grouped.
+MOST_LINKED = 2000
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    space: Space
+    limits: np.ndarray  # each row's threshold, as a key
+    reaches: np.ndarray  # the key of each row's surroundings
+    originals: np.ndarray  # the first row of each row's identical rows, or of its many copies
+    components: np.ndarray  # the first row that a chain of near duplicates leads to
+    doubtful: tuple[TightGroup, ...] = ()  # they may be copies or small clusters
+
+    def are_near(self, first: np.ndarray, second: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        return keys <= tie_end(np.minimum(self.limits[first], self.limits[second]))
+
+    @cached_property
+    def has_any(self) -> np.ndarray:
+        return np.bincount(self.components)[self.components] > 1
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Number the groups, in each of which all rows are near duplicates. -1 is for the rest."""
+        leaders = self.components.copy()
+        distinct = np.flatnonzero(self.originals == np.arange(len(leaders)))
+        distinct = distinct[np.bincount(leaders[distinct])[leaders[distinct]] > 2]
+        distinct = distinct[np.argsort(leaders[distinct], kind="stable")]
+        for component in np.split(distinct, 1 + np.flatnonzero(np.diff(leaders[distinct]))):
+            for rows in self._pieces(component):
+                leaders[rows] = rows[first_of_each(self._complete_linkage(rows))]
+        leaders = leaders[self.originals]
+        is_shared = np.bincount(leaders, None, len(leaders)) > 1
+        return np.where(is_shared[leaders], is_shared.cumsum()[leaders] - 1, -1)
+
+    def _pieces(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        if len(rows) > MOST_LINKED:
+            far = rows[self.space.exact(np.full(len(rows), rows[0]), rows).argmax()]
+            order = rows[self.space.exact(np.full(len(rows), far), rows).argsort(kind="stable")]
+            for half in np.array_split(order, 2):
+                yield from self._pieces(np.sort(half))
+        elif len(rows):
+            yield rows
+
+    def _complete_linkage(self, rows: np.ndarray) -> np.ndarray:
+        first, second = (rows[places] for places in np.triu_indices(len(rows), 1))
+        keys = self.space.exact(first, second)
+        gaps = np.where(self.are_near(first, second, keys), keys / (keys.max() or 1), 2)
+        return fcluster(linkage(gaps, "complete"), 1.5, "distance")
+
+
+def within(space: Space, key: float, firsts: np.ndarray, roots: np.ndarray, keys: np.ndarray) -> Duplicates:
+    """Return those of one threshold, whose components have these `roots`."""
+    return Duplicates(space, np.full(len(firsts), key), keys[:, -1], firsts, roots)
+
+
+def by_local_scale(
+    space: Space,
+    members: np.ndarray,
+    keys: np.ndarray,
+    firsts: np.ndarray,
+    inverse_dimension: float | None,
+    labels: np.ndarray | None,
+    runner: Runner,
+) -> Duplicates:
+    """`members` and `keys` list each row's `DEPTH` nearest, and `firsts` its first identical row."""
+    if inverse_dimension is None:
+        return within(space, 0, firsts, firsts, keys)
+    local = local_inverse_dimensions(members, keys)
+    reaches, originals = keys[:, -1].copy(), firsts.copy()
+    limits = reaches * _share(np.maximum(local, inverse_dimension)) ** 2
+    share = float(_share(np.array(inverse_dimension)))
+    copies, doubtful = large_groups(space, members, firsts, labels, share, runner)
+    for group in sorted(copies, key=lambda group: len(group.rows)):
+        # Twice the radius spans the group, and still falls short of any other row.
+        limits[group.rows], reaches[group.rows] = 4 * group.radius, group.surroundings
+        originals[group.rows] = group.rows[0]
+    everyone = np.arange(len(firsts))
+    rows, places = np.nonzero(keys <= tie_end(np.minimum(limits[:, None], limits[members])))
+    edges = np.append(rows, everyone), np.append(members[rows, places], originals)
+    graph = coo_array((np.ones(len(edges[0]), bool), edges), (len(firsts),) * 2)
+    components = first_of_each(connected_components(graph, directed=False)[1])
+    return Duplicates(space, limits, reaches, originals, components, tuple(doubtful))
+
+
+def _share(inverse_dimensions: np.ndarray) -> np.ndarray:
+    return np.minimum(LARGEST_SHARE, (BY_CHANCE / DEPTH) ** inverse_dimensions)
+
+
+def first_of_each(codes: np.ndarray) -> np.ndarray:
+    """Return, for each place, the first that has the same code."""
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    return firsts[places]
+
+
+def disagreements(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Mark the rows of groups that hold two labels."""
+    is_known = (groups >= 0) & (labels >= 0)
+    pairs = np.unique(np.column_stack([groups, labels])[is_known], axis=0)
+    return np.isin(groups, np.flatnonzero(np.bincount(pairs[:, 0]) > 1))
+
+
+def twin_scores(members: np.ndarray, keys: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """Return 1 less the distance to the nearest row, over that of its and its neighbours' tenth."""
+    usual = np.sqrt(reaches * np.median(reaches[members], axis=1))
+    ratios = np.divide(keys[:, 0], usual, out=1.0 * (keys[:, 0] > 0), where=usual > 0)
+    return 1 - np.sqrt(ratios.clip(max=1))

@@ -1,0 +1,77 @@
+"""Deciding to standardise columns whose scales are lopsided, by whether the labels' error falls."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import binomtest
+
+from niceness.auditing.inputs import Subject
+from niceness.auditing.options import Options
+from niceness.base.wording import percent
+from niceness.data.blocks import bounded_sample
+from niceness.data.columns import column_deviations, standardized
+from niceness.data.sparse import is_sparse
+from niceness.data.vectors import check_vectors
+from niceness.engine.closest import CLOSEST_WIDTH, closest
+from niceness.engine.metrics import make_space
+from niceness.engine.shortlist import Shortlist
+
+METRICS = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
+# Scales are lopsided if the widest column has this many times the deviation of the lower quartile.
+LOPSIDED = 3
+TESTED_ROWS = 4000
+# The error must fall to this share of what it was, and the sign test must reach this level.
+MOST_ERROR, SIGNIFICANCE = 0.9, 0.01
+
+
+def standardized_if_better(subject: Subject, options: Options) -> tuple[Subject, str] | None:
+    """Return the subject with z-scored columns, and a note that says why; or None to leave it."""
+    side, labels = subject.side, subject.labels
+    vectors = side.data.vectors
+    if subject.is_embedding or not labels or side.metric not in METRICS or is_sparse(vectors):
+        return None
+    rows = bounded_sample(labels.rows, TESTED_ROWS, options.seed)
+    some = check_vectors(vectors[rows], "vectors")
+    deviations = (every := column_deviations(some))[every > 0]
+    if len(rows) < 3 or len(deviations) < 2:
+        return None
+    if deviations.max() < LOPSIDED * np.quantile(deviations, 0.25, method="lower"):
+        return None
+    before, after = (
+        _errors(matrix, side.metric, subject, rows, options)
+        for matrix in (some, check_vectors(standardized(some), "vectors"))
+    )
+    wins, trials = int((after < before).sum()), int((after != before).sum())
+    if not wins or after.mean() > MOST_ERROR * before.mean():
+        return None
+    if binomtest(wins, trials, alternative="greater").pvalue > SIGNIFICANCE:
+        return None
+    vectors = check_vectors(standardized(vectors), "vectors")
+    data, space = replace(side.data, vectors=vectors), make_space(vectors, side.metric, "vectors")
+    scope = f" among {len(rows):,} random rows" * (len(rows) < len(labels.rows))
+    change = f"goes from {percent(before.mean())} to {percent(after.mean())}"
+    if _may_be_quantity(subject):
+        change = "clearly falls"
+    note = (
+        "The columns were standardised, because their scales are lopsided and the nearest "
+        f"neighbour's error{scope} then {change}. To keep them as they are, pass "
+        "standardize=False (--no-standardize)."
+    )
+    return replace(subject, side=replace(side, data=data, space=space)), note
+
+
+def _may_be_quantity(subject: Subject) -> bool:
+    return bool(subject.labels and subject.labels.may_be_quantity)
+
+
+def _errors(
+    vectors: np.ndarray, metric: str, subject: Subject, rows: np.ndarray, options: Options
+) -> np.ndarray:
+    """Return each row's error: whether its nearest has another label or, for numbers, by how much."""
+    assert subject.labels
+    space, everyone = make_space(vectors, metric, "vectors"), np.arange(len(rows))
+    codes = subject.labels.codes[rows]
+    finder = Shortlist(space, len(rows), CLOSEST_WIDTH)
+    candidates = options.runner.sweep([finder], everyone, "Trying standardised columns")[finder]
+    theirs = codes[closest(options.runner, finder, candidates, everyone)["member"]]
+    return np.abs(theirs - codes) * 1.0 if _may_be_quantity(subject) else 1.0 * (theirs != codes)
