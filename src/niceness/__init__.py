@@ -15,10 +15,11 @@ if TYPE_CHECKING:
     from niceness.auditing.run import audit, compare
     from niceness.auditing.scoring import scorer, trustworthiness
     from niceness.base.errors import InputError
+    from niceness.base.serialising.pickles import restore
     from niceness.base.values import Curve, Estimate
+    from niceness.certifying.candidate import Candidate, Measured
     from niceness.certifying.certificate import Certificate
     from niceness.certifying.goal import TargetNotMet
-    from niceness.certifying.measured import Measured
     from niceness.certifying.searcher import Searcher, SearchRequest
     from niceness.checking.learning import LearningCurve, learning_curve
     from niceness.checking.result import Check, CheckComparison
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from niceness.indexing.index import Index
     from niceness.loading import load
     from niceness.reducers.specs import reducer
-    from niceness.shrinking.frontier import Candidate
     from niceness.shrinking.plan import Plan
     from niceness.shrinking.run import shrink
     from niceness.stores.catalog import connect, register_store
@@ -69,6 +69,7 @@ __all__ = [
     "pair_profile",
     "reducer",
     "register_store",
+    "restore",
     "scorer",
     "shrink",
     "theory",
@@ -110,6 +111,7 @@ _HOMES = {
     "pair_profile": "auditing.profile",
     "reducer": "reducers.specs",
     "register_store": "stores.catalog",
+    "restore": "base.serialising.pickles",
     "scorer": "auditing.scoring",
     "shrink": "shrinking.run",
     "trustworthiness": "auditing.scoring",

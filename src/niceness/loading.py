@@ -5,15 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from niceness.auditing import saved as audits
 from niceness.auditing.result import read_audits
 from niceness.base.checksums import verify_checksum
 from niceness.base.errors import InputError
 from niceness.base.output import PathLike
+from niceness.base.serialising.documents import FORMAT, read_saved
 from niceness.base.versions import check_format, opening
-from niceness.certifying import saved as certificates
 from niceness.certifying.certificate import read_certificate
-from niceness.checking import saved as checks
 from niceness.checking.result import read_checks
 from niceness.indexing.file import is_index
 from niceness.indexing.index import read_index
@@ -21,14 +19,15 @@ from niceness.shrinking.codes_file import read_codes
 from niceness.shrinking.plan import read_plan
 from niceness.tuning.result import read_tuning
 
-# Each kind of JSON document, with its newest format and its reader.
-DOCUMENTS: dict[str, tuple[int, Callable[[dict[str, Any]], Any]]] = {
-    "audit": (audits.FORMAT, read_audits),
-    "comparison": (audits.FORMAT, read_audits),
-    "check": (checks.FORMAT, read_checks),
-    "checks": (checks.FORMAT, read_checks),
-    "certificate": (certificates.FORMAT, lambda found: read_certificate(found["certificate"])),
-    "tuning": (certificates.FORMAT, read_tuning),
+READERS: dict[str, Callable[[dict[str, Any]], Any]] = {
+    "audit": read_audits,
+    "comparison": read_audits,
+    "check": read_checks,
+    "checks": read_checks,
+    "certificate": lambda document: read_certificate(document["certificate"]),
+    "tuning": read_tuning,
+    "pair_profile": read_saved,
+    "learning_curve": read_saved,
 }
 
 
@@ -49,10 +48,10 @@ def load(path: PathLike, *, mmap: bool | None = None) -> Any:
         if is_index(path):
             return read_index(path, mmap)
         document = json.loads(path.read_bytes())
-        if (kind := document.get("kind", "audit")) not in DOCUMENTS:
+        # First, so that a damaged kind or format is not taken for a later release's.
+        verify_checksum(document)
+        if (kind := document.get("kind", "audit")) not in READERS:
             remedy = "load the .npz that -o wrote" if kind == "plan" else "upgrade niceness"
             raise InputError(f"{path} describes a {kind}, which cannot be loaded from it; {remedy}")
-        newest, read = DOCUMENTS[kind]
-        check_format(document["format"], newest, path)
-        verify_checksum(document)
-        return read(document)
+        check_format(document["format"], FORMAT, path)
+        return READERS[kind](document)

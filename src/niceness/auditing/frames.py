@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from niceness.auditing.saved import require_rows
 from niceness.base.errors import InputError, import_extra
-from niceness.base.strict_json import write_scores
+from niceness.base.serialising.schema import serialise
+from niceness.base.values import Scores
 from niceness.data.vectors import check_same_rows, is_anndata
 
 GIVEN_COLUMNS = ("row", "id", "label")
 
 
 def row_frame(audit: Any) -> Any:
+    require_rows(audit, "to_frame")
     pandas = import_extra("pandas", "anndata")
     names = audit.rows["row"] if audit._index is None else audit._index
     index = pandas.Index(names.tolist() if names.dtype == object else names)
@@ -29,6 +32,12 @@ def score_frame(audits: Sequence[Any]) -> Any:
 def annotate(audit: Any, adata: Any, key: str | None) -> None:
     if not is_anndata(adata):
         raise InputError(f"annotate takes an AnnData, not {type(adata).__name__}; see to_frame")
+    if adata.isbacked and adata.is_view:
+        raise InputError(
+            "adata is a view of a file on disk, and so cannot be changed; "
+            "annotate adata.to_memory(), or the AnnData that it was cut from"
+        )
+    require_rows(audit, "annotate")
     # HDF5 would take a slash for a folder.
     key = str(audit.name if key is None else key).replace("/", "_")
     frame = row_frame(audit).drop(columns=list(GIVEN_COLUMNS), errors="ignore")
@@ -44,8 +53,8 @@ def annotate(audit: Any, adata: Any, key: str | None) -> None:
         key: {
             "verdict": audit.verdict,
             "k": audit.k,
-            "scores": write_scores(_scores(audit)),
-            "baselines": {name: write_scores(scores) for name, scores in audit.baselines.items()},
+            "scores": serialise(_scores(audit), Scores),
+            "baselines": serialise(audit.baselines, dict[str, Scores]),
             "findings": {str(place): finding.text for place, finding in enumerate(audit.findings)},
         },
     }

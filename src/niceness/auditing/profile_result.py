@@ -8,6 +8,8 @@ from niceness.auditing.result import at_factor
 from niceness.base.arguments import number_between
 from niceness.base.display import Plotted
 from niceness.base.errors import InputError
+from niceness.base.serialising.documents import Saved
+from niceness.base.serialising.pickles import Pickled
 from niceness.base.values import Curve, Estimate, Frozen
 from niceness.stats.fractions import Interval, binomial_interval, population_band
 
@@ -65,12 +67,12 @@ def _band(hits: np.ndarray, draw: Draw, delta: float) -> Interval:
 
 
 @dataclass(frozen=True)
-class SpaceProfile:
+class SpaceProfile(Pickled):
     pl_conditional: SampledCurve | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PairProfile(Frozen, Plotted):
+class PairProfile(Frozen, Plotted, Saved):
     """Like an audit's curves and its scores `shrunk` and `stretched`, from sampled pairs."""
 
     n_rows: int

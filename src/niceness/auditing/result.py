@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from niceness.auditing.result_parts import (
     Shepard,
     SpaceAudit,
 )
-from niceness.auditing.saved import audits_json, read_audit
+from niceness.auditing.saved import audits_json, read_entry, require_rows
 from niceness.auditing.verdict import verdict_among, verdict_on
 from niceness.base.arguments import whole_number
 from niceness.base.display import Reported
 from niceness.base.errors import InputError, listing
 from niceness.base.output import PathLike, write_text
+from niceness.base.serialising.pickles import Pickled
 from niceness.base.values import NOTHING, Curve, Estimate, Frozen
 
 SomeCurve = TypeVar("SomeCurve", bound=Curve)
@@ -85,6 +86,7 @@ class Audit(Frozen, Reported):
 
     def neighbors(self, row: int) -> Neighbors:
         """That row's `k` nearest, before and after. Rows that tie for the last place are cut."""
+        require_rows(self, "neighbors")
         if self._neighbors is None:
             raise InputError("this audit kept no neighbours; run it with explain=True")
         place = np.flatnonzero(self.rows["row"] == whole_number(row, "row", least=0))
@@ -133,7 +135,7 @@ def at_factor(curves: Mapping[float, SomeCurve], factor: float, reason: str | No
     return curves[factor]
 
 
-class Comparison(Mapping[str, Audit], Reported):
+class Comparison(Mapping[str, Audit], Reported, Pickled):
     """The result of `niceness.compare`: each reduction's name leads to its audit."""
 
     def __init__(self, audits: list[Audit]) -> None:
@@ -166,7 +168,14 @@ class Comparison(Mapping[str, Audit], Reported):
         """Write everything as JSON, for `niceness.load`."""
         write_text(path, audits_json(list(self.values()), with_rows=True, as_comparison=True))
 
+    def _to_entry(self) -> dict[str, Any]:
+        return {"audits": list(self.values())}
+
+    @classmethod
+    def _from_entry(cls, entry: dict[str, Any]) -> Self:
+        return cls(entry["audits"])
+
 
 def read_audits(document: dict[str, Any]) -> Audit | Comparison:
-    audits = [Audit(**read_audit(entry)) for entry in document["audits"]]
+    audits = [read_entry(entry, Audit) for entry in document["audits"]]
     return Comparison(audits) if document["kind"] == "comparison" else audits[0]

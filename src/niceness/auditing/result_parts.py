@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from niceness.base.errors import printable
+from niceness.base.serialising.pickles import Pickled
 from niceness.base.values import Curve, Estimate, Frozen
 
 
@@ -31,7 +33,7 @@ class Shepard(Frozen):
 
 
 @dataclass(frozen=True)
-class Confusion:
+class Confusion(Pickled):
     """Two labels, and how many rows of either have neighbours that suggest the other."""
 
     first: str
@@ -43,8 +45,8 @@ class Confusion:
 class Neighbors(Frozen):
     """Row numbers, nearest first: the true neighbours, and those after the reduction."""
 
-    original: np.ndarray
-    reduced: np.ndarray
+    original: NDArray[np.int32]
+    reduced: NDArray[np.int32]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +55,7 @@ class Finding(Frozen):
 
     kind: str
     text: str
-    rows: np.ndarray
+    rows: NDArray[np.int64]
     labels: tuple[Any, ...]
 
     def __repr__(self) -> str:
@@ -76,5 +78,10 @@ class Grouping:
 class Bystanders(Frozen):
     """Where a sample's neighbours lie on a map, if they are no anchors themselves."""
 
-    rows: np.ndarray
+    rows: NDArray[np.int64]
     positions: np.ndarray
+
+    def __post_init__(self) -> None:
+        # An empty list in JSON does not say how many columns it had.
+        object.__setattr__(self, "positions", self.positions.reshape(-1, 2))
+        super().__post_init__()

@@ -14,6 +14,7 @@ from niceness.auditing.options import check_options
 from niceness.auditing.run import audit
 from niceness.base.arguments import one_of, whole_number
 from niceness.base.errors import InputError
+from niceness.base.serialising.pickles import Pickled
 from niceness.base.work import working
 from niceness.data.names import aligned
 from niceness.data.vectors import any_matrix
@@ -64,7 +65,7 @@ def trustworthiness(
 
 
 @dataclass(frozen=True)
-class Scorer:
+class Scorer(Pickled):
     name: str
     options: dict[str, Any]
     n_rows: int | None = None

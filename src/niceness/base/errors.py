@@ -14,6 +14,8 @@ WARNING = "Warning: "
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause and the remedy."""
 
+    __module__ = "niceness"  # for pickles and tracebacks
+
 
 def listing(names: Iterable[object], most: int = 20) -> str:
     """Join names for a one-line message.

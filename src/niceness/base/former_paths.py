@@ -1,4 +1,7 @@
-"""Module paths that users' pickles name, and where their contents live now."""
+"""The migration of pickles of format 1: the module paths that they name, and today's.
+
+Later pickles name no module; see `base/serialising/pickles.py`.
+"""
 
 from importlib import import_module
 from importlib.machinery import ModuleSpec

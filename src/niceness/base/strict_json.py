@@ -2,32 +2,39 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from niceness.base.values import Curve, Estimate
-
-_ESTIMATE_KEYS = ("value", "low", "high")
-_CURVE_KEYS = ("radius", "value", "low", "high")
-
 
 def dumps(document: Any) -> str:
-    return json.dumps(_plain(document), allow_nan=False, separators=(",", ":")) + "\n"
+    return compact(plain(document))
 
 
-def _plain(value: Any) -> Any:
+def compact(document: Any) -> str:
+    """Return the text of a document that is already plain."""
+    return json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n"
+
+
+def plain(value: Any) -> Any:
+    """Return the value as a parser would read it back."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {_key(key): plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        is_clean = value.dtype.kind != "f" or np.isfinite(value).all()
-        return value.tolist() if is_clean else _plain(value.tolist())
+        kind = value.dtype.kind
+        is_clean = np.isfinite(value).all() if kind == "f" else kind != "O"
+        listed = (value.astype(str) if kind == "M" else value).tolist()
+        return listed if is_clean else plain(listed)
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value
+
+
+def _key(key: Any) -> str:
+    return key if isinstance(key, str) else json.dumps(plain(key))
 
 
 def attributes(value: Any, keys: Iterable[str]) -> dict[str, Any]:
@@ -37,26 +44,3 @@ def attributes(value: Any, keys: Iterable[str]) -> dict[str, Any]:
 def entries(document: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
     """Whatever else the document holds was added by a later release, and is passed over."""
     return {key: document[key] for key in keys}
-
-
-def read_floats(values: list[Any]) -> np.ndarray:
-    return np.array([math.nan if value is None else float(value) for value in values])
-
-
-def write_scores(scores: Mapping[str, Estimate]) -> dict[str, Any]:
-    return {name: attributes(score, _ESTIMATE_KEYS) for name, score in scores.items()}
-
-
-def read_scores(scores: dict[str, Any]) -> dict[str, Estimate]:
-    return {
-        name: Estimate(*(float(score[key]) for key in _ESTIMATE_KEYS))
-        for name, score in scores.items()
-    }
-
-
-def write_curve(curve: Curve | None) -> dict[str, Any] | None:
-    return None if curve is None else attributes(curve, _CURVE_KEYS)
-
-
-def read_curve(curve: dict[str, Any] | None) -> Any:
-    return curve and Curve(*(read_floats(curve[key]) for key in _CURVE_KEYS))

@@ -1,11 +1,14 @@
 """The pieces that results are made of."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, fields
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
 from niceness.base.display import report
+from niceness.base.serialising.arrays import text_as_objects
+from niceness.base.serialising.pickles import Pickled
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -21,7 +24,7 @@ class FrozenDict(dict[Key, Value]):
     clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[type, tuple[dict[Key, Value]]]:
-        return type(self), (dict(self),)
+        return dict, (dict(self),)  # so that no pickle names this module
 
 
 class _Nothing(FrozenDict[Any, Any]):
@@ -33,7 +36,7 @@ class _Nothing(FrozenDict[Any, Any]):
 NOTHING = _Nothing()
 
 
-class Frozen:
+class Frozen(Pickled):
     """For dataclasses: makes their arrays and dicts read-only, and compares them by content."""
 
     def __post_init__(self) -> None:
@@ -42,6 +45,20 @@ class Frozen:
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and _same(_contents(self), _contents(other))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Migrate a pickle of format 1, which lacks later fields and has text of fixed width."""
+        for field in fields(self):  # type: ignore[arg-type]
+            if field.default_factory is not MISSING:
+                vars(self)[field.name] = field.default_factory()
+        vars(self).update({name: _with_text_as_objects(value) for name, value in state.items()})
+        self.__post_init__()
+
+
+def _with_text_as_objects(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_text_as_objects(item) for key, item in value.items()}
+    return text_as_objects(value) if isinstance(value, np.ndarray) else value
 
 
 def _contents(result: Any) -> dict[str, Any]:
@@ -58,16 +75,16 @@ def _frozen(value: Any) -> Any:
 
 
 def _same(left: Any, right: Any) -> bool:
-    if isinstance(left, dict):
+    if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(_same(left[key], right[key]) for key in left)
     if isinstance(left, np.ndarray) or isinstance(right, np.ndarray):
-        left, right = np.asarray(left), np.asarray(right)
+        left, right = text_as_objects(np.asarray(left)), text_as_objects(np.asarray(right))
         return np.array_equal(left, right, equal_nan=left.dtype.kind == right.dtype.kind == "f")
     return bool(left == right)
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Estimate(Pickled):
     """A score. `low` and `high` equal `value` unless rows, pairs or queries were sampled.
 
     It stands for its `value` in `float()`, in `<`, `<=`, `>` and `>=`, and under a format. `==`
@@ -99,6 +116,9 @@ class Estimate:
 
     def __ge__(self, other: Any) -> Any:
         return self.value >= _value(other)
+
+
+Scores = Mapping[str, Estimate]
 
 
 def _value(other: Any) -> Any:

@@ -1,9 +1,9 @@
 """The record of one setting that was tried, and the refusal when none would do."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-from niceness.base.strict_json import attributes
+from niceness.base.serialising.schema import SparseEntry
 from niceness.base.values import Frozen
 from niceness.base.wording import counted, number
 from niceness.certifying.goal import Goal, TargetNotMet
@@ -11,7 +11,7 @@ from niceness.certifying.grader import Trial
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate(Frozen):
+class Candidate(Frozen, SparseEntry):
     """One setting's mean `scores` at a `stage`: "baseline", "pilot" or "certification".
 
     The scores are measurements, with no interval. Only at the last stage does `passed` mean
@@ -38,7 +38,7 @@ class Candidate(Frozen):
 
 # The name under which the frontier of an index or a tuning is documented.
 Measured = Candidate
-_KEYS = tuple(field.name for field in fields(Candidate))
+Frontier = tuple[Candidate, ...]
 
 
 def candidate_of(trial: Trial, stage: str, passed: bool, database_rows: int) -> Candidate:
@@ -51,17 +51,6 @@ def candidate_of(trial: Trial, stage: str, passed: bool, database_rows: int) -> 
         effort=setting.effort,
         settings=setting.searcher.settings(setting.effort),
         seconds_per_query=trial.seconds_per_query,
-    )
-
-
-def write_frontier(frontier: tuple[Candidate, ...]) -> list[dict[str, Any]]:
-    listed = (attributes(candidate, _KEYS) for candidate in frontier)
-    return [{key: value for key, value in entry.items() if value is not None} for entry in listed]
-
-
-def read_frontier(listed: list[dict[str, Any]]) -> tuple[Candidate, ...]:
-    return tuple(
-        Candidate(**{key: entry[key] for key in _KEYS if key in entry}) for entry in listed
     )
 
 

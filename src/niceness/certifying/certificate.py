@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -12,11 +12,12 @@ from niceness.base.arguments import number_between
 from niceness.base.display import Reported
 from niceness.base.errors import InputError, warn
 from niceness.base.output import PathLike, write_text
+from niceness.base.serialising.schema import AS_PAIRS, deserialise
 from niceness.base.values import Estimate, Frozen, exactly
 from niceness.certifying.copies import notes_on_repeats
 from niceness.certifying.goal import Goal
 from niceness.certifying.grader import Trial
-from niceness.certifying.saved import certificate_arguments, certificate_json
+from niceness.certifying.saved import certificate_json, with_known_scores
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.truth import Truth
 from niceness.certifying.workload import ANY_QUERY
@@ -59,7 +60,7 @@ class Certificate(Frozen, Reported, Mapping[str, Estimate]):
     worst_queries: dict[int, float] | None = None
     settings: dict[str, Any] | None = None
     _context: tuple[str, ...] = ()
-    _deviations: dict[str, float] | None = None
+    _deviations: Annotated[dict[str, float], AS_PAIRS] | None = None
     _recall_counts: tuple[int, ...] = ()  # of queries, by the number of true rows found
 
     def __getitem__(self, name: str) -> Estimate:
@@ -188,4 +189,4 @@ def contexts_of(truth: Truth) -> tuple[str, ...]:
 
 
 def read_certificate(entry: dict[str, Any]) -> Certificate:
-    return Certificate(**certificate_arguments(entry))
+    return deserialise(with_known_scores(entry), Certificate)

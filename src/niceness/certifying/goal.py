@@ -75,6 +75,8 @@ def require_targets(names: Iterable[str], workload: Workload) -> None:
 class TargetNotMet(InputError):
     """No codec or effort could be certified. `closest` came nearest, of all those in `frontier`."""
 
+    __module__ = "niceness"  # for pickles and tracebacks
+
     def __init__(self, message: str, closest: Any, frontier: tuple[Any, ...]) -> None:
         super().__init__(message, closest, frontier)
         self.closest, self.frontier = closest, frontier

@@ -14,6 +14,7 @@ from niceness.auditing.partly_labelled import labelled_part
 from niceness.base.arguments import whole_number
 from niceness.base.display import Plotted
 from niceness.base.errors import WARNING, InputError, warn
+from niceness.base.serialising.documents import Saved
 from niceness.base.values import Frozen
 from niceness.base.work import working
 from niceness.measures.learning import expected_errors
@@ -22,7 +23,7 @@ DEFAULT_SIZES = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LearningCurve(Frozen, Plotted):
+class LearningCurve(Frozen, Plotted, Saved):
     """The expected 1-NN `error` of a row, given each `size` of training set from the other rows.
 
     With `groups` those are of other groups, and `error_ungrouped` is the plain curve.

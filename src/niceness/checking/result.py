@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from niceness.auditing.frames import row_frame
 from niceness.auditing.result_parts import Finding
+from niceness.auditing.saved import read_entry
 from niceness.base.display import Reported
 from niceness.base.output import PathLike, write_text
-from niceness.base.values import Curve, Estimate, Frozen
+from niceness.base.serialising.pickles import Pickled
+from niceness.base.serialising.schema import deserialise
+from niceness.base.values import Curve, Estimate, Frozen, Scores
 from niceness.checking.findings import verdict_on
 from niceness.checking.ranking import paired_gaps, ranking_verdict
-from niceness.checking.saved import checks_json, read_check
+from niceness.checking.saved import checks_json
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,8 +61,12 @@ class Check(Frozen, Reported):
         write_text(path, checks_json(self, with_rows=True))
 
 
-class CheckComparison(Mapping[str, Check], Reported):
+class CheckComparison(Mapping[str, Check], Reported, Pickled):
     """The checks of several embeddings of the same rows, by name, least `nn_error` first."""
+
+    # Both are worked out from the rows, so one that is loaded without rows keeps them as saved.
+    _saved_gaps: dict[str, Estimate] | None = None
+    _saved_verdict: str | None = None
 
     def __init__(self, checks: list[Check]) -> None:
         self._checks = {c.name: c for c in sorted(checks, key=lambda c: c.scores["nn_error"].value)}
@@ -80,18 +87,34 @@ class CheckComparison(Mapping[str, Check], Reported):
         They are for the population behind the rows, and approximate, as rows that are each other's
         neighbours are not quite independent.
         """
+        if self._saved_gaps:
+            return {name: self._saved_gaps[name] for name in self}
         return paired_gaps(list(self.values()))
 
     @property
     def verdict(self) -> str:
         """Which embedding suits the labels."""
-        return ranking_verdict(list(self.values()))
+        return self._saved_verdict or ranking_verdict(list(self.values()))
 
     def save(self, path: PathLike) -> None:
         """Write everything as JSON, for `niceness.load`."""
         write_text(path, checks_json(self, with_rows=True))
 
+    def _to_entry(self) -> dict[str, Any]:
+        checks = list(self.values())
+        return {"checks": checks, "gaps": self._saved_gaps, "verdict": self._saved_verdict}
+
+    @classmethod
+    def _from_entry(cls, entry: dict[str, Any]) -> Self:
+        result = cls(entry["checks"])
+        if not all(check.rows for check in result.values()):
+            result._saved_gaps, result._saved_verdict = entry["gaps"], entry["verdict"]
+        return result
+
 
 def read_checks(document: dict[str, Any]) -> Check | CheckComparison:
-    checks = [Check(**read_check(entry)) for entry in document["checks"]]
-    return checks[0] if document["kind"] == "check" else CheckComparison(checks)
+    checks = [read_entry(entry, Check) for entry in document["checks"]]
+    if document["kind"] == "check":
+        return checks[0]
+    gaps = deserialise(document["gaps"], Scores)
+    return CheckComparison._from_entry(document | {"checks": checks, "gaps": gaps})

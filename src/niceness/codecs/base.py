@@ -3,12 +3,14 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from niceness.base.errors import warn
 from niceness.base.executor import Executor, Threads
+from niceness.base.serialising.pickles import Pickled
+from niceness.base.strict_json import attributes
 from niceness.data.blocks import Rows, spans
 
 BLOCK_VALUES = 2**19
@@ -22,7 +24,7 @@ class Line:
     specs: dict[int, str]
 
 
-class Codec:
+class Codec(Pickled):
     """A fitted codec. All that it learned is in `arrays`, which is what a plan saves."""
 
     family: ClassVar[str]
@@ -92,8 +94,12 @@ class Codec:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Codec) and other.fingerprint == self.fingerprint
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.spec, self.metric, self.width, self.arrays)
+    def _to_entry(self) -> dict[str, Any]:
+        return attributes(self, ("spec", "metric", "width", "arrays"))
+
+    @classmethod
+    def _from_entry(cls, entry: dict[str, Any]) -> Self:
+        return cls(entry["spec"], entry["metric"], entry["width"], entry["arrays"])
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import threading
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from niceness.base.arguments import whole_number
 from niceness.base.display import Reported
 from niceness.base.errors import InputError, warn
 from niceness.base.output import PathLike
+from niceness.base.serialising.pickles import Pickled
 from niceness.base.work import working
 from niceness.certifying.candidate import Candidate
 from niceness.certifying.certificate import Certificate
@@ -32,7 +33,7 @@ from niceness.linalg.unit_rows import unit_rows
 RESCORED_PER_RESULT = 3
 
 
-class Index(Reported):
+class Index(Reported, Pickled):
     """A searchable collection of vectors with a certified recall, from `build_index`.
 
     It holds ids and codes, and the full vectors only of rows that its codes would not serve. Any
@@ -236,11 +237,16 @@ class Index(Reported):
         """Write it as one file, for `niceness.load`."""
         file.write_state(self._state, path)
 
-    def __getstate__(self) -> bytes:
-        return b"".join(file.sealed(file.parts_of(self._state)))
+    def _to_entry(self) -> dict[str, Any]:
+        return {"file": b"".join(file.sealed(file.parts_of(self._state)))}
+
+    @classmethod
+    def _from_entry(cls, entry: dict[str, Any]) -> Self:
+        return cls(file.read_state(np.frombuffer(entry["file"], np.uint8), "the pickled index"))
 
     def __setstate__(self, saved: bytes) -> None:
-        Index.__init__(self, file.read_state(np.frombuffer(saved, np.uint8), "the pickled index"))
+        """Migrate a pickle of format 1, which holds the file's bytes alone."""
+        Index.__init__(self, Index._from_entry({"file": saved})._state)
 
     def _vectors(self, source: Any, name: str) -> tuple[np.ndarray, bool]:
         matrix, is_one = one_or_many(source)

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from niceness.base.serialising.schema import deserialise, serialise
 from niceness.base.strict_json import attributes, entries
 from niceness.base.wording import counted
-from niceness.certifying.candidate import Candidate, read_frontier, write_frontier
+from niceness.certifying.candidate import Candidate, Frontier
 from niceness.certifying.certificate import Certificate, read_certificate
-from niceness.certifying.saved import write_certificate
 from niceness.certifying.workload import ANY_QUERY
 from niceness.indexing.admission import UNCALIBRATED, Admission
 from niceness.indexing.collection import Collection
@@ -129,8 +129,8 @@ def thinned(items: tuple[Any, ...], most: int, kept: int) -> tuple[Any, ...]:
 def write_standing(standing: Standing) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the header's entries: those that adding and removing leave alone, and the others."""
     settled = attributes(standing, (*_SETTLED_KEYS, "columns")) | {
-        "certificate": write_certificate(standing.certificate),
-        "frontier": write_frontier(standing.frontier),
+        "certificate": serialise(standing.certificate),
+        "frontier": serialise(standing.frontier, Frontier),
         "forecasts": [attributes(forecast, _FORECAST_KEYS) for forecast in standing.forecasts],
         "usual_relative_error": standing.admission.usual,
         "relative_error_limit": standing.admission.limit,
@@ -142,7 +142,7 @@ def read_standing(header: dict[str, Any], removed_codes: np.ndarray) -> Standing
     usual, limit = header["usual_relative_error"], header["relative_error_limit"]
     return Standing(
         certificate=read_certificate(header["certificate"]),
-        frontier=read_frontier(header["frontier"]),
+        frontier=deserialise(header["frontier"], Frontier),
         forecasts=tuple(Forecast(**entries(f, _FORECAST_KEYS)) for f in header["forecasts"]),
         admission=Admission(usual, limit, header["credit"], removed_codes),
         columns=header["columns"] and tuple(header["columns"]),

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from niceness.base.serialising.pickles import Pickled
 from niceness.base.work import working
 from niceness.data.blocks import bounded_sample, map_blocks
 from niceness.data.sparse import is_sparse
@@ -16,7 +17,7 @@ LEAST_FIT_ROWS, MOST_FIT_ROWS, MOST_FIT_VALUES = 10_000, 100_000, 2**26
 _ACCEPTED = NATIVE_TYPES[::-1]  # scikit-learn converts anything else to the first, float64
 
 
-class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, Pickled):
     """Maps vectors to what a store would give back: float64 for float64, otherwise float32."""
 
     bits_per_value = 32
@@ -60,6 +61,15 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _reduce(self, block: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+    def _to_entry(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    @classmethod
+    def _from_entry(cls, entry: dict[str, Any]) -> Self:
+        reducer = cls()  # which gives a parameter of a later release its default
+        reducer.__dict__.update(entry)
+        return reducer
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

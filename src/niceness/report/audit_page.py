@@ -170,7 +170,7 @@ def _rows(
     is_folded: bool,
 ) -> Listing:
     def cell(name: str, row: int) -> str:
-        value = audit.rows[name][row].item()
+        value = audit.rows[name].item(row)
         is_score = name in SCORES or name in ("label_conflict", "misplaced")
         return number(value) if is_score else str(value)[:200]
 

@@ -70,7 +70,7 @@ def leading_findings(audit: Audit, count: int) -> list[Finding]:
 def _next_step(audits: Sequence[Audit]) -> str:
     if not audits[0].reduced:
         return "To find wrong labels, twins and leaked test rows, run check."
-    if any(audit._neighbors is None for audit in audits):
+    if any(audit._neighbors is None and not audit.baselines for audit in audits):
         return "For baselines and findings, pass explain=True (--explain)."
     if all(mark == GOOD for audit in audits for mark in marks_of(audit).values()):
         return "To keep it so as the data changes, put --require 'recall>=...' in your CI."

@@ -31,7 +31,7 @@ FIGURES = {"wrong_labels": ("suggested_label", "label_score"), "outliers": ("out
 def check_parts(result: Check | CheckComparison) -> dict[str, Any]:
     checks = [result] if isinstance(result, Check) else list(result.values())
     first = checks[0]
-    listed = [finding for finding in first.findings if finding.kind in ROW_LISTS]
+    listed = [finding for finding in first.findings if first.rows and finding.kind in ROW_LISTS]
     sections = [Section(ROW_LISTS[f.kind][0], listings=[_rows(first, f)]) for f in listed]
     if first.by_label:
         pictures = [picture(chart, first) for chart in charts_of(first).values()]

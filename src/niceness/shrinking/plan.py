@@ -10,6 +10,7 @@ from niceness.base.arguments import number_between, whole_number
 from niceness.base.display import Reported
 from niceness.base.errors import InputError
 from niceness.base.output import PathLike, check_destination
+from niceness.base.serialising.schema import deserialise
 from niceness.base.values import Frozen
 from niceness.base.work import working
 from niceness.certifying.bench import bench_for
@@ -27,7 +28,7 @@ from niceness.engine.originals import Checked, Fetched, n_to_rescore
 from niceness.engine.search import check_searchable, keys_to_rows, rescored, scores_of
 from niceness.shrinking import codes_file
 from niceness.shrinking.drift import refuse_other_rows, warn_of_drift
-from niceness.shrinking.plan_file import read_plan_parts, save_plan
+from niceness.shrinking.plan_file import read_plan_entry, save_plan
 from niceness.shrinking.searcher import CodecSearcher
 from niceness.stores.holdings import HOLDINGS, recipe_for
 
@@ -242,4 +243,4 @@ def plan_of(
 
 
 def read_plan(path: PathLike) -> Plan:
-    return plan_of(*read_plan_parts(path))
+    return deserialise(read_plan_entry(path), Plan)

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from niceness.base.errors import InputError
+from niceness.base.serialising.pickles import Pickled
 
 # More rows than this are beyond any data set, so a bound that asks for them says nothing.
 LOG10_OF_TOO_MANY = 15
 
 
 @dataclass(frozen=True)
-class Bound:
+class Bound(Pickled):
     """A bound on a probability, clipped to [0, 1]. A vacuous one is true of any probability."""
 
     value: float
@@ -35,7 +36,7 @@ def at_least(value: float) -> Bound:
 
 
 @dataclass(frozen=True)
-class SampleSize:
+class SampleSize(Pickled):
     """A number of training rows, kept as its logarithm because it is often astronomical."""
 
     log10: float

@@ -5,15 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from niceness.base.display import Reported
-from niceness.base.strict_json import attributes, dumps
+from niceness.base.serialising.schema import serialise
+from niceness.base.strict_json import dumps
 
 FORMAT = 1
-
-_CELL_KEYS = ("set", "classifier", "input", "accuracy", "thesis")
-_UNCENTRED_KEYS = ("set", "pca_dimensions", "radius", "shrunk", "accuracy")
-_CURVES_KEYS = (
-    "set", "dimensions", "pca_dimensions", "radius", "shrunk", "pl_conditional", "pl_unary",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -59,12 +54,4 @@ class Reproduction(Reported):
     notes: tuple[str, ...]
 
     def as_json(self) -> str:
-        return dumps(
-            {
-                "format": FORMAT,
-                "table": [attributes(cell, _CELL_KEYS) for cell in self.table],
-                "curves": [attributes(curves, _CURVES_KEYS) for curves in self.curves],
-                "uncentred": [attributes(found, _UNCENTRED_KEYS) for found in self.uncentred],
-                "notes": self.notes,
-            }
-        )
+        return dumps({"format": FORMAT, **serialise(self)})

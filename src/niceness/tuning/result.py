@@ -6,11 +6,12 @@ from typing import Any
 from niceness.base.display import Reported
 from niceness.base.errors import InputError
 from niceness.base.output import PathLike, write_text
-from niceness.base.strict_json import attributes
+from niceness.base.serialising.documents import document_json
+from niceness.base.serialising.schema import deserialise, serialise
 from niceness.base.values import Frozen
-from niceness.certifying.candidate import Candidate, read_frontier, write_frontier
-from niceness.certifying.certificate import Certificate, read_certificate
-from niceness.certifying.saved import certificate_json
+from niceness.certifying.candidate import Candidate
+from niceness.certifying.certificate import Certificate
+from niceness.certifying.saved import with_known_scores
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,22 +35,11 @@ class Tuning(Frozen, Reported):
 
 def tuning_json(tuning: Tuning) -> str:
     try:
-        return certificate_json(
-            tuning.certificate,
-            kind="tuning",
-            **attributes(tuning, ("effort", "settings")),
-            frontier=write_frontier(tuning.frontier),
-            instruction=tuning._instruction,
-        )
+        return document_json("tuning", serialise(tuning))
     except TypeError:
         raise InputError("to be saved, efforts must be numbers, text, lists or dicts") from None
 
 
 def read_tuning(document: dict[str, Any]) -> Tuning:
-    return Tuning(
-        document["effort"],
-        document["settings"],
-        read_certificate(document["certificate"]),
-        read_frontier(document["frontier"]),
-        document["instruction"],
-    )
+    certificate = with_known_scores(document["certificate"])
+    return deserialise(document | {"certificate": certificate}, Tuning)

@@ -1,0 +1,59 @@
+"""The name under which each class is stored, and where that class lives today.
+
+A name never changes. When a class moves or is renamed, change its path here. A class that is only
+ever stored as a field of another needs no line.
+"""
+
+from importlib import import_module
+from typing import Any
+
+KINDS = {
+    "audit": "auditing.result.Audit",
+    "comparison": "auditing.result.Comparison",
+    "space_audit": "auditing.result_parts.SpaceAudit",
+    "shepard": "auditing.result_parts.Shepard",
+    "confusion": "auditing.result_parts.Confusion",
+    "neighbors": "auditing.result_parts.Neighbors",
+    "finding": "auditing.result_parts.Finding",
+    "pair_profile": "auditing.profile_result.PairProfile",
+    "space_profile": "auditing.profile_result.SpaceProfile",
+    "sampled_curve": "auditing.profile_result.SampledCurve",
+    "scorer": "auditing.scoring.Scorer",
+    "estimate": "base.values.Estimate",
+    "curve": "base.values.Curve",
+    "check": "checking.result.Check",
+    "checks": "checking.result.CheckComparison",
+    "learning_curve": "checking.learning.LearningCurve",
+    "certificate": "certifying.certificate.Certificate",
+    "candidate": "certifying.candidate.Candidate",
+    "tuning": "tuning.result.Tuning",
+    "plan": "shrinking.plan.Plan",
+    "index": "indexing.index.Index",
+    "bound": "theory.bound.Bound",
+    "sample_size": "theory.bound.SampleSize",
+    "exact_codec": "codecs.exact.ExactCodec",
+    "faiss_codec": "codecs.faiss_index.FaissCodec",
+    "native_codec": "codecs.native.NativeCodec",
+    "portable_codec": "codecs.portable.PortableCodec",
+    "autoencoder_reducer": "reducers.autoencoder.Autoencoder",
+    "binary_reducer": "reducers.quantizers.Binary",
+    "codec_reducer": "reducers.recoding.Recoding",
+    "float16_reducer": "reducers.quantizers.Float16",
+    "float32_reducer": "reducers.quantizers.Float32",
+    "kmeans_reducer": "reducers.kmeans.KMeansDistances",
+    "pca_reducer": "reducers.pca.Pca",
+    "random_reducer": "reducers.projections.RandomProjection",
+    "scalar_reducer": "reducers.quantizers.ScalarQuantizer",
+    "shared_int8_reducer": "reducers.quantizers.SharedInt8",
+    "truncate_reducer": "reducers.projections.Truncation",
+}
+_BY_PATH = {f"niceness.{path}": kind for kind, path in KINDS.items()}
+
+
+def kind_of(cls: type) -> str | None:
+    return _BY_PATH.get(f"{cls.__module__}.{cls.__qualname__}")
+
+
+def class_of(kind: str) -> Any:
+    module, _, name = KINDS[kind].rpartition(".")
+    return getattr(import_module(f"niceness.{module}"), name)
