@@ -46,3 +46,14 @@ def test_an_annotated_file_is_written_and_read(digits, sample, tmp_path):
     assert results.to_frame().loc["pca", "recall"] == results["pca"].scores["recall"].value
     with pytest.raises(niceness.InputError, match="lacks"):
         result.annotate(cells[:100].copy())
+
+
+def test_a_view_of_a_backed_file_is_refused_and_the_whole_is_annotated(digits, tmp_path):
+    anndata.AnnData(digits[0][:60]).write_h5ad(tmp_path / "cells.h5ad")
+    backed = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    result = niceness.audit(backed[:40].to_memory(), "truncate:30", use_rep="X")
+    with pytest.raises(niceness.InputError, match="to_memory"):
+        result.annotate(backed[:40])
+    result.annotate(backed, "cut")
+    assert backed.obs["cut_recall"].notna().sum() == 40
+    backed.file.close()

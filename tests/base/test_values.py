@@ -1,6 +1,6 @@
 import numpy as np
 
-from niceness import Estimate
+from niceness import Estimate, Finding
 
 SCORE = Estimate(0.9312, 0.8, 1)
 
@@ -17,3 +17,12 @@ def test_equality_hash_and_plain_text_take_in_the_interval():
     assert SCORE not in (0.9312, Estimate(0.9312, 0.9, 1))
     assert {SCORE: "found"}[Estimate(0.9312, 0.8, 1)] == "found"
     assert f"{SCORE}" == "Estimate(value=0.9312, low=0.8, high=1)"
+
+
+def test_text_columns_are_equal_whatever_their_type():
+    def finding(values, kind):
+        return Finding("merged", "", np.array(values, kind), ())
+
+    assert finding(["a", "bc"], str) == finding(["a", "bc"], object) == finding(["a", "bc"], "U9")
+    assert finding(["a", "bc"], str) != finding(["a", "b"], object)
+    assert finding(["1"], object) != finding([1], int) != finding(["1"], str)

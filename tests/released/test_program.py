@@ -431,3 +431,12 @@ def test_a_searcher_of_one_s_own():
     with scan.open(metric=None, where=None) as opened:
         assert opened.variants() == [scan] and opened.rescore(effort=8) is None
         assert opened.prepare_queries(queries=Q) is Q and opened.settings(8) == {"width": 8}
+
+
+def test_saving_and_pickling(tmp_path):
+    for result in (niceness.pair_profile(X, X[:, :9], pairs=99), niceness.learning_curve(X, y)):
+        result.save(path=tmp_path / "saved.json")
+        assert niceness.load(tmp_path / "saved.json") == result
+        function, (document, checksum) = result.__reduce_ex__(5)
+        assert function is niceness.restore
+        assert niceness.restore(document=document, checksum=checksum) == result

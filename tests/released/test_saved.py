@@ -137,7 +137,9 @@ def test_writing_gives_back_every_released_key_and_value(tmp_path):
         "plan-1-labelled.npz": lambda path: np.load(path)["niceness_plan"].tobytes(),
     }.items():
         niceness.load(FIXTURES / name).save(tmp_path / name)
-        assert holds(json.loads(read(tmp_path / name)), json.loads(read(FIXTURES / name)))
+        old = json.loads(read(FIXTURES / name))
+        old.pop("checksum", None)  # which also covers any keys that were added since
+        assert holds(json.loads(read(tmp_path / name)), old), name
 
 
 def test_a_certificate():
@@ -223,3 +225,39 @@ def test_a_check(tmp_path):
     assert saved.findings[0].rows.tolist() == [60, 61] and saved.rows["text"][5] == "text 5"
     assert saved.rows["nearest_train_row"][60:].tolist() == [0, 1] and "with care" in saved.verdict
     saved.to_html(tmp_path / "page.html")
+
+
+def test_checks_without_rows():
+    saved = niceness.load(FIXTURES / "checks-1-no-rows.json")
+    assert list(saved) == ["a", "b"] and saved.gaps["b"].value == pytest.approx(0.5, abs=0.1)
+    assert "clearly better than b" in saved.verdict and "above the best" in str(saved)
+
+
+def test_a_check_with_a_checksum():
+    saved = niceness.load(FIXTURES / "check-1-checksum.json")
+    assert saved.n_rows == 62 and saved.rows["text"][5] == "text 5"
+    assert saved.rows["text"].dtype == object
+
+
+def test_a_pair_profile_and_a_learning_curve():
+    others = unpickled("others")
+    assert niceness.load(FIXTURES / "pair-profile-1.json") == others["profile"]
+    assert niceness.load(FIXTURES / "learning-curve-1.json") == others["learning"]
+
+
+def test_pickled_checks_and_a_pickled_index():
+    checks, index = unpickled("checks-and-index")
+    assert checks.gaps["b"].value == pytest.approx(0.5, abs=0.1)
+    assert checks["a"].rows["text"].dtype == object and checks["a"].rows["text"][5] == "text 5"
+    assert index.search(ROWS, 1)[1].max() == 0
+
+
+def test_pickles_of_format_2():
+    found, others = pickle.loads((FIXTURES / "pickle-2.pkl").read_bytes()), unpickled("others")
+    assert (found["audit"], found["plan"]) == (unpickled("audit"), unpickled("plan"))
+    assert found["tuning"] == niceness.load(FIXTURES / "tuning-1.json")
+    assert (found["learning"], found["scorer"]) == (others["learning"], others["scorer"])
+    assert found["checks"] == niceness.load(FIXTURES / "checks-1-no-rows.json")
+    assert found["index"].search(ROWS, 1)[1].max() == 0
+    for name in ("pipeline", "native-reducer"):
+        assert_array_equal(found[name].transform(ROWS), unpickled(name).transform(ROWS))
