@@ -112,6 +112,20 @@ def test_queries_from_clusters_that_are_gone(in_clusters, n_left, way):
     assert true_recall(X[is_left], Q, "euclidean", is_left.cumsum()[found] - 1) >= 0.93
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_filter_that_leaves_a_small_far_cluster_under_cosine(seed):
+    rows, labels = zoo.clusters(np.random.default_rng(seed), 6600, 32, 2, 6, [0.95, 0.05])
+    X, Q, is_left = rows[600:], rows[:600], labels[600:] == 1
+    found = niceness.build_index(X, metric="cosine").search(Q, allowed=is_left)[0]
+    assert true_recall(X[is_left], Q, "cosine", is_left.cumsum()[found] - 1) >= 0.93
+
+
+def test_rows_with_many_duplicates_still_get_codes(rng):
+    X, Q = np.repeat(rng.normal(size=(300, 24)), 20, axis=0), rng.normal(size=(600, 24))
+    index = niceness.build_index(X)
+    assert index.n_exact == 0 and true_recall(X, Q, "euclidean", index.search(Q)[0]) >= 0.95 - LUCK
+
+
 def test_removing_nine_rows_in_ten(rng):
     X, Q = zoo.plain(rng, 5000, 600)
     index = niceness.build_index(X)

@@ -1,5 +1,6 @@
 """A query that is a row of the database gets no credit for finding itself."""
 
+import faiss
 import numpy as np
 import pytest
 
@@ -81,3 +82,41 @@ def test_without_real_queries_the_first_sentence_says_so():
         title = " ".join(str(result).partition("\n\n")[0].split())
         assert "for queries like the database's own rows" in title
     assert "own rows" not in str(niceness.build_index(X, queries=Q))
+
+
+def filled(factory, rows):
+    index = faiss.index_factory(rows.shape[1], factory)
+    index.train(rows)
+    index.add(rows)
+    return index
+
+
+@pytest.mark.filterwarnings("ignore:A graph index")
+def test_a_graph_s_own_rows_stand_in_for_no_other_query(rng):
+    rows, fresh = np.split(rng.normal(size=(3600, 32)).astype(np.float32), [3000])
+    index = filled("HNSW6", rows)
+    own, new = (niceness.certify(index, rows, queries) for queries in (None, fresh))
+    assert own["recall"].low > new["recall"].high
+    assert "not for new vectors" in " ".join(str(own).split()[:40])
+    with pytest.raises(niceness.InputError, match="cannot stand in for queries"):
+        niceness.tune(index, rows, recall=0.9)
+    assert "graph index" in niceness.tune(index, rows, rows[:600], recall=0.9).certificate.notes[0]
+
+
+def test_room_for_own_rows_does_not_multiply_a_refiner_s_shortlist(rng):
+    rows = rng.normal(size=(1500, 16)).astype(np.float32)
+    index = filled("PQ4x4,RFlat", rows)
+    index.k_factor = 4
+    shortlists = index.base_index.search(rows, 5)[1]
+    exact = reference.distances(rows).argsort(axis=1)[:, [1]]
+    measured = niceness.certify(index, rows, k=1)["recall"].value
+    assert measured == pytest.approx((shortlists == exact).any(axis=1).mean(), abs=0.005)
+    assert index.k_factor == 4
+
+
+def test_ones_and_zeros_are_not_taken_for_ids():
+    is_even = np.arange(len(X)) % 2 == 0
+    with pytest.raises(niceness.InputError, match="ones and zeros"):
+        niceness.certify(nearest, X, Q, allowed=is_even.astype(int))
+    index = niceness.build_index(X[:100])
+    assert (index.search(Q, allowed=np.where(is_even[:100]))[0] % 2 == 0).all()

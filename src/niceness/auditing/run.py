@@ -116,7 +116,7 @@ def audit(
     random_state : int
         Seeds the sample, and the reducers that specs name.
     n_jobs : int, optional
-        Threads to use. The default is every core, less what the surroundings forbid.
+        Threads to use. The default is every core that this process may use.
 
     Examples
     --------

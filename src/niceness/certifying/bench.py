@@ -17,15 +17,20 @@ from niceness.certifying.inputs import Asked, check_workload, row_ids, unmarked_
 from niceness.certifying.pilot import split_queries
 from niceness.certifying.searcher import OwnSearcher, Searcher
 from niceness.certifying.truth import Truth
-from niceness.certifying.workload import OWN_ROWS, Workload
-from niceness.data.ids import IdMap, distinct_ids, ids_or_mask
+from niceness.certifying.workload import OWN_ROWS, STORED_ROWS, Workload
+from niceness.data.ids import IdMap, allowed_values, distinct_ids
 from niceness.data.names import aligned, column_names, in_column_order, row_names, rows_by_name
 from niceness.data.vectors import check_same_rows
 from niceness.engine.search import check_searchable
 
 OWN_ROWS_NOTE = (
     "The queries are the database's own rows, each left out of its answer. New queries may do "
-    "worse; pass real ones as queries (--queries)."
+    "worse, most of all if the index was trained on these rows or links them in a graph; pass real "
+    "ones as queries (--queries)."
+)
+GRAPH_NOTE = (
+    "A graph index links each stored row to its neighbours, so it finds those far more easily than "
+    "a new vector's. To cover new vectors, pass queries that the index does not hold (--queries)."
 )
 
 
@@ -80,6 +85,8 @@ def bench_for(
     kept, ids = held_rows(searcher, asked, len(vectors))
     columns = searcher.columns or column_names(asked.vectors)
     workload = check_workload(asked, vectors, metric, count, seed, columns, kept)
+    if searcher.is_graph and workload.covers == OWN_ROWS:
+        workload = replace(workload, covers=STORED_ROWS)
     naming, notes = Naming(distinct_ids(ids)), list(_notes_on(searcher, workload))
     if allowed is not None:
         rows = _allowed_rows(allowed, asked, naming.held, kept, len(vectors))
@@ -123,7 +130,9 @@ def _notes_on(searcher: Searcher, workload: Workload) -> Iterator[str]:
             f"{workload.database.shape[0]:,}, so some of its misses may be rows that only one of "
             "them has."
         )
-    if workload.covers == OWN_ROWS:
+    if searcher.is_graph and workload.n_own.any():
+        yield GRAPH_NOTE
+    elif workload.covers == OWN_ROWS:
         yield OWN_ROWS_NOTE
 
 
@@ -131,7 +140,7 @@ def _allowed_rows(
     allowed: Any, asked: Asked, held: IdMap, kept: np.ndarray, n_rows: int
 ) -> np.ndarray:
     """Return the database's rows that a collection of ids, or a mask over `vectors`, allows."""
-    values = ids_or_mask(allowed, "allowed")
+    values = allowed_values(allowed)
     if values.dtype != bool:
         found = held.rows(values)
         rows = np.unique(found[found >= 0])
@@ -141,7 +150,7 @@ def _allowed_rows(
         name, places = "the mask allowed", None
         if row_names(asked.vectors) is not None:
             ordered = aligned(allowed, name, asked.vectors, "vectors", asked.align is not False)
-            values = ids_or_mask(ordered, "allowed")
+            values = allowed_values(ordered)
         elif asked.align is not False:
             places = rows_by_name(allowed, name, held.ids, kept if len(values) == n_rows else None)
         if places is None:

@@ -8,6 +8,7 @@ from niceness.base.values import Frozen
 from niceness.base.wording import counted, number
 from niceness.certifying.goal import Goal, TargetNotMet
 from niceness.certifying.grader import Trial
+from niceness.certifying.targets.catalog import TARGETS
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +78,13 @@ def shortfall(goal: Goal, frontier: tuple[Candidate, ...], remedy: str) -> Targe
         )
     else:
         kind, closest = "effort", f"The effort {last.effort!r}"
+    looks_met = all(
+        TARGETS[name].direction * (last.scores[name] - limit) >= 0
+        for name, limit in goal.limits.items()
+    )
     text = (
         f"no {kind} could be certified for {wanted}. {closest} measured {found} on "
-        f"{last.n_queries:,} queries. Relax the target, add queries, or {remedy}"
+        f"{last.n_queries:,} queries{', which are too few to be sure' * looks_met}. Relax the "
+        f"target, add queries, or {remedy}"
     )
     return TargetNotMet(text, last, frontier)

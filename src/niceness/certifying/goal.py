@@ -33,7 +33,8 @@ class Goal:
         def slack_of(name: str) -> float:
             target, values = TARGETS[name], outcomes[name]
             shown = target.limit(np.resize(values, n_queries or len(values)), self.k, self.delta)
-            return target.direction * (shown - self.limits[name])
+            # After a lucky start, a betting bound can lie beyond the mean itself.
+            return min(target.direction * (x - self.limits[name]) for x in (shown, values.mean()))
 
         return min(map(slack_of, self.limits), default=0.0)
 

@@ -101,7 +101,8 @@ def grade(setting: Setting, truth: Truth) -> Trial:
         lines = np.flatnonzero(extras == extra)
         lines = lines[np.argsort(numbers[lines], kind="stable")]  # as the user gave them
         k = min(n_rows, depth + extra)
-        request = SearchRequest(asked.queries[lines], k, setting.effort, allowed, numbers[lines])
+        terms = (setting.effort, allowed, numbers[lines], max(0, k - depth))
+        request = SearchRequest(asked.queries[lines], k, *terms)
         found[lines, :k], some_faults, some_seconds = setting.answer(request)
         faults.append(some_faults)
         seconds += some_seconds
@@ -115,5 +116,5 @@ def grade(setting: Setting, truth: Truth) -> Trial:
         for name, target in TARGETS.items()
         if target.applies(asked)
     }
-    request = request._replace(k=min(n_rows, depth))
+    request = request._replace(k=min(n_rows, depth), n_own=0)
     return Trial(setting, outcomes, seconds / count, request, Faults(*np.sum(faults, 0).tolist()))

@@ -29,6 +29,9 @@ class SearchRequest(NamedTuple):
     """The only ids that may be returned, or None if there is no such filter."""
     numbers: np.ndarray
     """Each query's position among those that the user gave."""
+    n_own: int = 0
+    """How many of the `k` make room for each query's own rows, which will be left out. A search
+    whose shortlist is a multiple of `k` should add these to it, and not multiply them."""
 
 
 class Searcher:
@@ -54,6 +57,8 @@ class Searcher:
     """Whether `search` obeys `allowed`. If not, other rows in its answers count as misses."""
     is_exhaustive = False
     """Whether it ranks every row, so that asking for more results never changes the first ones."""
+    is_graph = False
+    """Whether it walks a graph, like HNSW, where a stored row is an easier query than others."""
 
     def search(self, request: SearchRequest) -> Any:
         """Return a sequence of ids for each query, best first. -1 or None may pad a short one."""
@@ -103,7 +108,7 @@ class Searcher:
         A store overrides this to connect, and to hold one snapshot of its rows.
         """
         if where is not None:
-            raise InputError("where is a store's filter; for anything else, pass allowed")
+            raise InputError(f"{self.name} takes no where, which is a store's filter; pass allowed")
         yield self
 
     def contents(self) -> tuple[Any, Any] | None:

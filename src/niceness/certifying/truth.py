@@ -18,7 +18,8 @@ class Truth:
     def __post_init__(self) -> None:
         if self.k > (most := self.workload.most_results):
             raise TooLittleData(
-                f"k={self.k} exceeds the {most:,} rows that a query may find", "lower it"
+                f"k={self.k} exceeds the {most:,} rows that a query may find",
+                "add rows, or lower k",
             )
 
     @cached_property

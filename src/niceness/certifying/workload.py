@@ -11,6 +11,8 @@ from niceness.data.blocks import Rows, Selection
 
 PER_QUERY = ("queries", "query_labels", "numbers", "own_groups", "judgements")
 OWN_ROWS, ANY_QUERY = "the database's own rows", "any query"
+# A graph links each stored row to its neighbours, so there such rows stand in for no other query.
+STORED_ROWS = "the stored rows themselves"
 
 
 class TooLittleData(InputError):

@@ -10,7 +10,7 @@ from niceness.base.errors import InputError, listing, warn
 from niceness.cli.queries import own_column, query_arguments
 from niceness.cli.reading import Inputs, load_index, load_plan, query_column, say_remarks
 from niceness.cli.writing import check_outputs
-from niceness.data.ids import IdMap
+from niceness.data.ids import IdMap, id_column
 from niceness.engine.metrics import check_metric
 from niceness.formats.source import Source
 from niceness.indexing.file import is_index
@@ -98,4 +98,10 @@ def allowed_ids(text: str | None, inputs: Inputs | None, paths: list[Path]) -> A
         return inputs.rows_where(text)
     source = Source(text)
     paths += source.contents.files()
-    return source.column(source.name or source.contents.id_name)
+    values = source.column(source.name or source.contents.id_name)
+    listed = id_column(values, len(values), text, text) if len(values) else np.zeros(0, int)
+    if listed.dtype == object and {str(v).strip().lower() for v in listed} <= {"true", "false"}:
+        listed = np.array([str(value).strip().lower() == "true" for value in listed])
+    if listed.dtype == bool and inputs is None and (name := source.contents.id_name):
+        return id_column(source.column(name), len(listed), name, text)[listed]
+    return listed

@@ -85,6 +85,19 @@ def ids_or_mask(given: Any, name: str) -> np.ndarray:
     return id_column(values, len(values), name, name) if len(values) else np.zeros(0, int)
 
 
+def allowed_values(given: Any) -> np.ndarray:
+    """Return a filter's ids or its mask. Ones and zeros could be either, and are refused."""
+    if isinstance(given, tuple) and len(given) == 1 and isinstance(given[0], np.ndarray):
+        given = given[0]  # as numpy.where returns them
+    values = ids_or_mask(given, "allowed")
+    if values.dtype.kind in "iuf" and len(values) > 2 and 0 <= values.min() <= values.max() <= 1:
+        raise InputError(
+            "allowed holds only ones and zeros; if it is a mask, make it boolean (.astype(bool)), "
+            "and if those are ids, list each once"
+        )
+    return values
+
+
 def as_collection(given: Any) -> Any:
     """Return something with a length and an order. A lone id becomes a list of one."""
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):

@@ -6,6 +6,7 @@ the rows had when it was issued, so new rows may on average have only a little m
 however many rows a call brings, and whether they are unlike the old ones or only denser.
 """
 
+import math
 import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -28,6 +29,8 @@ PROBES = 1000
 ALLOWANCE, MOST_CREDIT = 1.2, 15.0
 # In the same units, the limits on the most that one coded row may have.
 LEAST_LIMIT, MOST_LIMIT = 2.5, 4.0
+# Growth raises the old rows' relative errors. Past this factor, new rows must make up for that.
+FREE_GROWTH = 2
 # A row that was removed lay in one of its nearest few lists, though not always the very nearest.
 LISTS_TRIED = 8
 
@@ -50,7 +53,7 @@ class Admission:
         return replace(self, removed=np.append(self.removed, sums)[-most:])
 
     def admitting(
-        self, collection: Collection, ids: np.ndarray, vectors: np.ndarray
+        self, collection: Collection, ids: np.ndarray, vectors: np.ndarray, n_tuned: int
     ) -> tuple["Admission", Collection]:
         """Return the collection with these rows, each coded or stored exactly."""
         if not collection.coded:
@@ -69,6 +72,7 @@ class Admission:
         if self.usual:
             all_coded = collection.with_more(ids, vectors, records, lists)
             errors = relative_errors(all_coded, vectors, lists) / self.usual
+            errors *= math.sqrt(max(1, all_coded.n_rows / (FREE_GROWTH * n_tuned)))
         for row, error in zip(np.flatnonzero(~is_back), errors[~is_back].tolist(), strict=True):
             credit = min(MOST_CREDIT, credit + ALLOWANCE)
             if error <= min(self.limit, credit):

@@ -55,7 +55,7 @@ def build_index(
         Distinct integers or texts. The default is each row's number.
     max_bytes : float, optional
         The most that the saved file may take for each row. The fastest index within it is chosen,
-        and without it the one beyond which more bytes buy little speed.
+        and without it the code grows only while that makes searches clearly faster.
     rescore : int, optional
         Certify a search that reorders this many candidates by the full vectors. The index is
         smaller, and `search` needs those vectors.
@@ -66,7 +66,7 @@ def build_index(
     random_state : int
         Seeds every choice.
     n_jobs : int, optional
-        Threads to use. The default is every core, less what the surroundings forbid.
+        Threads to use. The default is every core that this process may use.
 
     Examples
     --------

@@ -34,7 +34,9 @@ def with_rows(state: State, vectors: np.ndarray, given_ids: Any) -> tuple[State,
         names.check_beside(ids, collection.ids.values)
     if collection.ids.count + len(ids) > MOST_ROWS:
         raise InputError(f"an index holds {MOST_ROWS:,} rows at most")
-    admission, collection = standing.admission.admitting(collection, ids, vectors)
+    admission, collection = standing.admission.admitting(
+        collection, ids, vectors, max(1, standing.tuned_rows)
+    )
     if next_id is not None:
         # Row numbers that arrive out of turn move later rows, as a removal does.
         is_in_turn = ids[0] >= next_id and (ids[1:] > ids[:-1]).all()

@@ -34,7 +34,7 @@ from niceness.indexing.collection import Collection, collection_of
 from niceness.indexing.exact_rows import exact_rows
 from niceness.indexing.lists import choose_lists, sample_size
 from niceness.indexing.partition import Frame, Placed
-from niceness.indexing.pilot import Pilot, filtered_pilot
+from niceness.indexing.pilot import Pilot, filtered_pilot, topic_filters
 from niceness.indexing.searcher import IndexSearcher
 from niceness.indexing.shelf import packed_shelf, serial_bytes
 from niceness.indexing.sizes import Budget, Forecast, Sizer
@@ -167,6 +167,9 @@ def _sizer(order: Order, near: Truth, fitted: np.ndarray, n_final: int, budget: 
     """Choose the lists, and prepare to choose a code. Both learn only from the `fitted` rows."""
     database, metric, seed = near.workload.database, order.metric, order.seed
     n_rows, width = database.shape
+    # Duplicates would pull centroids onto themselves, and leave residuals unlike a held-out row's.
+    if (groups := near.workload.groups) is not None:
+        fitted = np.sort(fitted[np.unique(groups[fitted], return_index=True)[1]])
     n_fitted = min(MOST_ROWS, max(2 * width, MOST_VALUES // width))
     drawn = np.random.default_rng(seed).permutation(fitted)[: max(n_fitted, sample_size(n_rows))]
     training = Training(Selection(database, np.sort(drawn[:FRAME_ROWS])), metric, seed)
@@ -179,8 +182,9 @@ def _sizer(order: Order, near: Truth, fitted: np.ndarray, n_final: int, budget: 
     most_lists = CENTRES_SHARE * budget.most * budget.n_rows / width
     lists = choose_lists(Placed(frame, database), fitted, sample, pilot, most_lists)
     rests = sample[:n_fitted] - lists.partition.centres[lists.of_rows[drawn[:n_fitted]]]
-    filtered = filtered_pilot(near, pilot, frame, lists.partition.centres, lists.of_rows)
-    return Sizer(frame, lists, rests, pilot, filtered, budget)
+    masks = topic_filters(lists.partition.centres, lists.of_rows, 4 * near.k)
+    filtered = [one for mask in masks if (one := filtered_pilot(near, pilot, frame, mask))]
+    return Sizer(frame, lists, rests, masks[-1][drawn[:n_fitted]], pilot, filtered, budget)
 
 
 def _promising(

@@ -186,7 +186,7 @@ class Index(Reported):
     def certify(
         self, vectors: Any, queries: Any = None, *, ids: Any = None, n_jobs: int | None = None
     ) -> Certificate:
-        """Renew the certificate at today's effort, with both its ends, and return it.
+        """Renew the certificate at today's effort, with a low and a high bound, and return it.
 
         `vectors` are the full ones of its rows: a table as in `search`, or any table whose rows the
         argument `ids` names. `queries` must be fresh ones, and are as in `niceness.certify`.

@@ -44,7 +44,7 @@ def choose_lists(
 
     `sample` has some of those, placed, in random order.
     """
-    most = max(1, min(most, _most_lists(placed.shape[0]), len(sample)))
+    most = max(1, min(most, _most_lists(placed.shape[0]), 2 * len(sample) // LEAST_LIST))
     partition = fit_partition(sample, _count(sample, pilot, placed.shape[0], int(most)))
     used, lists = np.unique(partition.lists_of(placed), return_inverse=True)
     partition, spreads = Partition(partition.centres[used]).recentred(

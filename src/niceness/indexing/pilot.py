@@ -18,8 +18,10 @@ from niceness.linalg.unit_rows import unit_rows
 
 # Of the rows' values that are held at once.
 MOST_VALUES = 2**24
-# For a filter that is simulated: the topics, and the fewest queries by which to judge it.
-TOPICS, LEAST_FILTERED = 32, 10
+# For filters that are simulated: the topics, and the least share of the rows in the outermost ones.
+TOPICS, OUTER_SHARE = 32, 0.03
+# The fewest and the most queries by which to judge such a filter.
+LEAST_FILTERED, MOST_FILTERED = 10, 250
 # For growth that is simulated: the neighbour by which it is judged, and its greatest effect.
 CROWDING_RANK, MOST_CROWDING = 16, 8
 
@@ -135,18 +137,25 @@ class Pilot:
         return recalls
 
 
-def filtered_pilot(
-    near: Truth, pilot: Pilot, frame: Frame, centres: np.ndarray, lists: np.ndarray
-) -> Pilot | None:
-    """Return a pilot whose queries may find only rows of other topics, or None if too few can.
+def topic_filters(centres: np.ndarray, lists: np.ndarray, least: int) -> list[np.ndarray]:
+    """Return two masks of the rows: every second topic, and the topics furthest from the mean.
 
-    Such neighbours lie in other directions than a query's usual ones, along which a code may be
-    coarser. A topic is a cluster of the lists' `centres`, and every second topic is allowed.
+    A topic is a cluster of the lists' `centres`. The second mask has at least `least` rows.
     """
     shuffled = np.random.default_rng(0).permutation(centres)
-    topics = fit_partition(shuffled, min(TOPICS, len(centres))).nearest(centres)
-    is_allowed = topics[lists] % 2 == 0
-    lines = np.flatnonzero(~is_allowed[near.rows[:, 0]])
+    topics = fit_partition(shuffled, min(TOPICS, len(centres)))
+    of_rows, outermost = topics.nearest(centres)[lists], np.argsort(-topics.squares)
+    totals = np.bincount(of_rows, None, len(outermost))[outermost].cumsum()
+    count = 1 + totals.searchsorted(max(least, OUTER_SHARE * len(lists)))
+    return [of_rows % 2 == 0, np.isin(of_rows, outermost[:count])]
+
+
+def filtered_pilot(near: Truth, pilot: Pilot, frame: Frame, is_allowed: np.ndarray) -> Pilot | None:
+    """Return a pilot of the queries whose own topic is not allowed, or None if they are too few.
+
+    Their neighbours lie in other directions than usual, along which a code may be coarser.
+    """
+    lines = np.flatnonzero(~is_allowed[near.rows[:, 0]])[:MOST_FILTERED]
     if len(lines) < LEAST_FILTERED or (rows := np.flatnonzero(is_allowed)).size < 4 * near.k:
         return None
     workload = near.workload.asking(lines).among(rows)

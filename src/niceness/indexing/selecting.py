@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from niceness.base.errors import InputError, warn
-from niceness.data.ids import as_text, ids_or_mask
+from niceness.data.ids import allowed_values, as_text, ids_or_mask
 from niceness.data.names import has_default_index, row_names, rows_by_name
 from niceness.indexing.collection import Collection
 from niceness.indexing.standing import State
@@ -16,7 +16,7 @@ RowsOf = Callable[[np.ndarray], np.ndarray]  # from serials to the rows of a use
 
 
 def only_allowed(allowed: Any, state: State) -> Collection:
-    values, collection = ids_or_mask(allowed, "allowed"), state.collection
+    values, collection = allowed_values(allowed), state.collection
     if values.dtype == bool:
         rows_of = rows_in(allowed, "the mask allowed", len(values), state, "the ids themselves")
         return collection.only(collection.serials[values[rows_of(collection.serials)]])
@@ -51,7 +51,8 @@ def rows_in(
         if standing.labels is not None and standing.next_id is not None:
             raise InputError(
                 f"the index of {name} is not that of the table that this was built from, whose "
-                "rows were numbered by position; put it in that table's order, or pass .to_numpy()"
+                "rows were numbered by position; pass .to_numpy() with the rows in the order that "
+                "they were added, or build with ids=table.index"
             )
         positions = by_position and by_position(collection.serials)
         if (rows := rows_by_name(table, name, collection.live_ids, positions)) is not None:

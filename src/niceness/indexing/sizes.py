@@ -27,6 +27,11 @@ PRIOR_QUERIES = 20
 DOUBT_SHARE = 0.1
 # A filter may cost a search this much recall below the target, going by the pilot.
 FILTERED_LOSS = 0.008
+# An axis matters at least this much as it does under a filter.
+FILTERED_WEIGHT = 0.25
+# A codebook holds this many times the variance that it was fitted to. Of the outermost rows'
+# variance along the axes that rank them, this share may lie beyond that.
+HEADROOM, MOST_OVERFLOW = 2, 0.1
 # For filters and growth, a code is made at most this many times as long. What error is left then
 # comes from rounding the axes, and more bytes would not lessen it.
 MOST_SPARE = 2.5
@@ -67,11 +72,15 @@ class Sizer:
         frame: Frame,
         lists: Lists,
         rests: np.ndarray,
+        is_outer: np.ndarray,
         pilot: Pilot,
-        filtered: Pilot | None,
+        filtered: list[Pilot],
         budget: Budget,
     ) -> None:
-        """`rests` are some rows less their centres, in random order."""
+        """`rests` are some rows less their centres, in random order.
+
+        `is_outer` marks those of the outermost topics, which the last of `filtered` allows.
+        """
         self.frame, self.lists, self.pilot, self.budget = frame, lists, pilot, budget
         self.filtered = filtered
         self.n_rows, self.n_lists = len(lists.of_rows), len(lists.handicaps)
@@ -80,9 +89,15 @@ class Sizer:
         # Unscaled, a very long residual would get an axis to itself, and overflow its codebook.
         rests = rests / divisors(lengths, self.usual_length).clip(min=1e-15)[:, None]
         self.axes = np.linalg.eigh((rests.T @ rests).astype(float))[1].T[::-1].astype(np.float32)
+        asked, *far = (
+            np.square(one.directions @ self.axes.T).mean(axis=0) for one in (pilot, *filtered)
+        )
         self.shapes = self.axes @ rests[:REFIT_ROWS].T
+        if far:
+            self.shapes = _widened(self.shapes, self.axes @ rests[is_outer].T, far[-1])
         self.variances = np.square(self.shapes).mean(axis=1, dtype=float) + 1e-14
-        asked, count = np.square(pilot.directions @ self.axes.T).mean(axis=0), len(pilot.queries)
+        asked = np.max([asked, *(FILTERED_WEIGHT * one for one in far)], axis=0)
+        count = len(pilot.queries)
         prior = PRIOR_QUERIES * self.variances / self.variances.sum()
         self.importance = (count * asked + prior) / (count + PRIOR_QUERIES) + 1e-9
         self.stakes = (self.importance / self.importance.max()) ** WEIGHT_POWER
@@ -185,10 +200,10 @@ class Sizer:
         An error that near rows share does no harm until they are ranked against rows that were
         added and stored exactly. So growth is simulated with half of the rows free of error.
         """
-        pilot, filtered = self.pilot, self.filtered
+        pilot = self.pilot
         mixed = np.where(pilot.members % 2, errors.whole * pilot.crowding, 0)
         demands = [(pilot, mixed, 1 - pilot.allowance)]
-        if filtered:
+        for filtered in self.filtered:
             far = filtered.errors(coder, self.lists.of_rows[filtered.rows]).whole
             demands.append((filtered, far, 1 - pilot.allowance - FILTERED_LOSS))
 
@@ -221,6 +236,21 @@ class Sizer:
         usual = np.quantile(np.abs(errors.whole) / errors.reaches, 0.99) + 1e-4
         doubt = -ndtri(DOUBT_SHARE * self.pilot.allowance) * np.sqrt(np.mean(errors.head**2))
         return replace(coder, doubt=float(doubt), usual_error=float(usual))
+
+
+def _widened(values: np.ndarray, outer: np.ndarray, importance: np.ndarray) -> np.ndarray:
+    """Return the values to fit a codebook to, half of them `outer` if those would overflow it.
+
+    Under cosine, for one, a large cluster does not vary along its own direction. That is just the
+    direction by which its queries rank the rows of a small cluster.
+    """
+    if not outer.size:
+        return values
+    usual, theirs = (np.square(part).mean(axis=1) for part in (values, outer))
+    if importance @ (theirs - HEADROOM * usual).clip(min=0) <= MOST_OVERFLOW * importance @ theirs:
+        return values
+    count = values.shape[1] // 2
+    return np.hstack([values[:, :count], outer[:, np.arange(count) % outer.shape[1]]])
 
 
 def _marked(coder: Coder, head_bytes: int) -> np.ndarray:

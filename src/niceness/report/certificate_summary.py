@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from niceness.base.wording import counted, number, percent, settings_text
 from niceness.certifying.certificate import Certificate
 from niceness.certifying.targets.catalog import TARGETS
-from niceness.certifying.workload import ANY_QUERY, OWN_ROWS
+from niceness.certifying.workload import ANY_QUERY, OWN_ROWS, STORED_ROWS
 from niceness.report.summary import Summary, Table
 from niceness.tuning.result import Tuning
 
@@ -24,7 +24,12 @@ LADDER_TERMS = {
 def certificate_summary(certificate: Certificate) -> Summary:
     lines = [[name, *map(number, (s.value, s.low, s.high))] for name, s in certificate.items()]
     if (poor := certificate.poor_share) and poor.high < 1:
-        lines.append(["queries below 0.5", *map(number, (poor.value, poor.low, poor.high))])
+        lines.append(
+            [
+                "share of queries with recall under 0.5",
+                *map(number, (poor.value, poor.low, poor.high)),
+            ]
+        )
     search, recall = certificate.search or "the search", certificate["recall"]
     title = f"{_sentence_case(search)}: recall@{certificate.k} is {number(recall.value)}"
     return Summary(
@@ -59,9 +64,15 @@ def tuning_summary(tuning: Tuning) -> Summary:
         Table(["", "setting", *certificate, "ms a query"], lines),
         list(claims(certificate)),
         list(certificate.notes),
-        f"To use it, {tuning._instruction}. Tune again when the rows or the queries change.",
+        f"To use it, {tuning._instruction}. {_on_allowed(tuning._instruction)}Tune again when the "
+        "rows or the queries change.",
         terms_of(certificate) | LADDER_TERMS,
     )
+
+
+def _on_allowed(instruction: str) -> str:
+    is_named = re.search(r"[(\[]allowed\b", instruction)
+    return "There, allowed must be an array of ids, and not a mask. " if is_named else ""
 
 
 def terms_of(certificate: Certificate) -> dict[str, str]:
@@ -70,6 +81,8 @@ def terms_of(certificate: Certificate) -> dict[str, str]:
 
 def scope(certificate: Certificate) -> str:
     """Return the end of a title, which says so if no real query was seen."""
+    if certificate.covers == STORED_ROWS:
+        return ", for queries that are stored rows, and not for new vectors"
     return f", for queries like {OWN_ROWS}" if certificate.covers == OWN_ROWS else ""
 
 
@@ -84,7 +97,9 @@ def claims(certificate: Certificate) -> Iterator[str]:
     ]
     rescoring = f", once the best {certificate.rescore} are rescored with the full vectors"
     rows = counted(certificate.database_rows, "row")
-    asked = certificate.covers.replace("the given queries", "those given")
+    asked = f"like {certificate.covers}".replace("the given queries", "those given")
+    asked = asked.replace("the marked rows", "the rows marked as queries")
+    asked = "that are stored rows" if certificate.covers == STORED_ROWS else asked
     database = (
         f"the {rows} that the filter ({certificate.filter}) leaves"
         if certificate.filter
@@ -92,27 +107,30 @@ def claims(certificate: Certificate) -> Iterator[str]:
     )
     remedy = (
         "Real queries may do worse; pass some as queries (--queries) to cover them."
-        if certificate.covers == OWN_ROWS
+        if certificate.covers in (OWN_ROWS, STORED_ROWS)
         else "Certify again when the queries or the rows change."
     )
     yield (
         f"With {100 * certificate.confidence_level:g}% confidence, "
         f"{' and '.join(certain) or 'nothing is certain'}{rescoring * bool(certificate.rescore)}, "
-        f"for queries like {asked}. This holds against {database}. {remedy}"
+        f"for queries {asked}. This holds against {database}. {remedy}"
     )
     measured = [f"{n.replace('_', ' ')} {number(s.value)}" for n, s in certificate.items()]
     poor = (
         certificate.poor_share
         and f", and {percent(certificate.poor_share.value)} of all found under half"
     )
-    worst = [f"{at} ({recall:.2g})" for at, recall in (certificate.worst_queries or {}).items()]
+    noun = "row" if certificate.covers in (OWN_ROWS, STORED_ROWS) else "query"
+    worst = [
+        f"{noun} {at} ({recall:.2g})" for at, recall in (certificate.worst_queries or {}).items()
+    ]
     yield " ".join(
         [
             f"Measured on {certificate.n_queries:,} queries: {', '.join(measured)}.",
             *certificate._context,
             f"The worst 5% of them found {percent(certificate.worst_recall)} of their "
             f"neighbours{poor or ''}.",
-            *[f"The worst, by number, with their recall: {', '.join(worst[:5])}."] * bool(worst),
+            *[f"The lowest recalls are those of {', '.join(worst[:5])}."] * bool(worst),
         ]
     )
 

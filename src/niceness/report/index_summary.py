@@ -40,15 +40,23 @@ def index_summary(index: Index) -> Summary:
     advice = rebuild_advice(state)
     if collection.coded and n_exact and not advice:
         sizes += f" It stores {counted(n_exact, 'row')} exactly, which its codes would not serve."
-    title = f"An index of {counted(n_rows, 'row')} at {size / max(1, n_rows):,.0f} bytes each"
+    title = "An empty index"
+    if n_rows:
+        title = f"An index of {counted(n_rows, 'row')} at {size / n_rows:,.0f} bytes each"
     return Summary(
         f"{title} ({collection.metric}){status}",
         _efforts_table(state) if collection.coded else Table(["", "recall"], [["exact", "1"]]),
         [certain, *measured, sizes],
-        [*certificate.notes, *([advice] if advice else [])],
+        _notes(state, advice),
         next_step,
         terms_of(certificate) | (INDEX_TERMS | LADDER_TERMS if collection.coded else {}),
     )
+
+
+def _notes(state: State, advice: str | None) -> list[str]:
+    """Once an exact index has grown, the reason why it began so no longer holds."""
+    is_outdated = advice and not state.collection.coded
+    return [*(() if is_outdated else state.certificate.notes), *filter(None, [advice])]
 
 
 def _efforts_table(state: State) -> Table:
@@ -64,7 +72,7 @@ def _efforts_table(state: State) -> Table:
         if one in (*tested[:2], chosen, tested[-1]):
             role = "costlier" if one.passed else "not certified"
             if one is chosen:
-                role = "certified" if is_current else "as last tuned"
+                role = "certified" if is_current else "certified earlier"
             speed = f"{1 / one.seconds_per_query:,.0f}"
             lines.append([role, str(one.effort), number(one.scores["recall"]), speed])
     return Table(["", "effort", "recall", "queries a second"], lines)

@@ -12,7 +12,8 @@ BASELINE_NAMES = ("float32", "95% of variance")
 NEXT_STEPS = {
     "native": "Encode with niceness apply PLAN DATA -o codes.npy, and search with plan.search. "
     "To serve queries quickly, run niceness index; for a vector store, shrink with --store.",
-    "faiss": "Call plan.to_faiss() for the trained index, or plan.recipe() for a whole program.",
+    "faiss": "Call plan.to_faiss(plan.encode(vectors)) for the index, or plan.recipe() for a "
+    "whole program.",
     "portable": "Encode with niceness apply PLAN DATA -o codes.npy, and search with plan.search. "
     "A store rounds queries and lacks some number types; to use one, shrink with --store.",
 }
@@ -50,12 +51,15 @@ def plan_summary(plan: Plan) -> Summary:
         f"For a program that puts it in {plan.store}, call plan.recipe() or niceness recipe PLAN. "
         "The certificate is for a scan of all rows there; certify any index that you add."
     )
+    next_step = NEXT_STEPS.get(plan.family, NEXT_STEPS["native"])
+    if certificate.rescore:
+        next_step = "Call plan.search(plan.encode(vectors), queries, vectors=vectors)."
     return Summary(
         title + scope(certificate),
         frontier_table(plan.frontier, plan.spec, is_budget=certificate["recall"].high < 1),
         [*claims(certificate), sizes.strip()],
         notes,
-        in_store if plan.store else NEXT_STEPS.get(plan.family, NEXT_STEPS["native"]),
+        in_store if plan.store else next_step,
         terms_of(certificate) | PLAN_TERMS | LADDER_TERMS,
     )
 

@@ -172,7 +172,8 @@ class Plan(Frozen, Reported):
         """A Faiss plan's trained index, empty or holding `codes`. It takes the original vectors.
 
         Under cosine its scores are squared distances between unit vectors, least first; the cosine
-        is about `1 - score / 2`.
+        is about `1 - score / 2`. It does not rescore, so a certificate with `rescore` covers it
+        only if you ask it for that many rows and reorder them by the full vectors.
         """
         return self._of("faiss").filled(None if codes is None else self._codes(codes))
 

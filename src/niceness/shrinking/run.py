@@ -95,7 +95,7 @@ def shrink(
     random_state : int
         Seeds the split of the queries, and the codecs' fits.
     n_jobs : int, optional
-        Threads to use. The default is every core, less what the surroundings forbid.
+        Threads to use. The default is every core that this process may use.
 
     Examples
     --------

@@ -51,4 +51,6 @@ class CodecSearcher(OwnSearcher):
         return self.n_rescored if effort is None else whole_number(effort, "rescore")
 
     def instruction(self, request: SearchRequest) -> str:
-        return f"call plan.search(codes, queries, {self.k}, vectors=vectors, rescore={request.k})"
+        rows = "" if request.allowed is None else "[allowed]"
+        arguments = f"codes{rows}, queries, {self.k}, vectors=vectors{rows}, rescore={request.k}"
+        return f"call plan.search({arguments})" + ", which gives positions in allowed" * bool(rows)

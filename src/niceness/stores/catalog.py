@@ -170,7 +170,8 @@ def _opener_for(scheme: str) -> Opener:
 def _misfit(error: TypeError) -> str:
     """Reword Python's complaint about the arguments of an opener."""
     if unknown := re.search(r"unexpected keyword argument '(\w+)'", str(error)):
-        return f"takes no {unknown[1]}; leave it out"
+        remedy = "pass it to certify or tune" if unknown[1] == "where" else "leave it out"
+        return f"takes no {unknown[1]}; {remedy}"
     if missing := re.search(r"missing .*argument: '(\w+)'", str(error)):
         flag = {"table": " (--table)", "column": " (--column)", "id_column": " (--id)"}
         return f"needs {missing[1]}{flag.get(missing[1], '')}; name it"

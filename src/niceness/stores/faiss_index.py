@@ -14,7 +14,7 @@ from niceness.base.errors import InputError, first_line
 from niceness.base.threads import openmp_held
 from niceness.certifying.searcher import Searcher, SearchRequest, efforts_between
 from niceness.stores.faiss_layers import ids_of, is_index, metric_of, outermost
-from niceness.stores.faiss_settings import Code, call, filter_parameters, settings_of
+from niceness.stores.faiss_settings import GRAPHS, Code, call, filter_parameters, settings_of
 from niceness.stores.knobs import temporarily_set
 from niceness.stores.store import as_bits
 
@@ -31,7 +31,10 @@ class FaissIndex(Searcher):
         self.index, self.top, self.dimensions = index, outermost(index), index.d
         self.metric = metric_of(self.top)
         if self.metric is None:
-            raise InputError("this Faiss index is not Euclidean or by product; certify a function")
+            raise InputError(
+                "this Faiss index ranks by neither Euclidean distance nor inner product, so its "
+                "recall cannot be certified"
+            )
         if any(layer.is_a("IndexRowwiseMinMaxBase") for layer in self.top.walk()):
             raise InputError(
                 "Faiss cannot search a MinMax index, which only encodes vectors; certify the "
@@ -42,6 +45,7 @@ class FaissIndex(Searcher):
         self.all_settings = list(settings_of(self.top))
         names = {setting.name for setting in self.all_settings}
         self.knob = next((name for name in KNOBS if name in names), None)
+        self.is_graph = any(hasattr(core.index, name) for name in GRAPHS)
         self.knobs = [setting for setting in self.all_settings if setting.name == self.knob]
 
     @cached_property
@@ -62,7 +66,7 @@ class FaissIndex(Searcher):
         return as_bits(queries, self.index.d) if self.metric == "hamming" else queries
 
     def search(self, request: SearchRequest) -> np.ndarray:
-        with self._at(request.effort):
+        with self._at(request.effort), self._with_room_for_own_rows(request):
             parameters = None if request.allowed is None else self._parameters(request.allowed)
             return self._search(request.queries, request.k, parameters and parameters.value)
 
@@ -114,6 +118,17 @@ class FaissIndex(Searcher):
         with ExitStack() as stack:
             for setting in self.knobs:
                 stack.enter_context(temporarily_set(setting.holder, setting.attribute, effort))
+            yield
+
+    @contextmanager
+    def _with_room_for_own_rows(self, request: SearchRequest) -> Iterator[None]:
+        """Keep a refiner's shortlist as long as the user's, plus the rows to be left out."""
+        with ExitStack() as stack:
+            for setting in self.all_settings:
+                if request.n_own and setting.name == "k_factor":
+                    length = int((request.k - request.n_own) * setting.value) + request.n_own
+                    factor = (length + 0.5) / request.k  # Faiss rounds the product down
+                    stack.enter_context(temporarily_set(setting.holder, "k_factor", factor))
             yield
 
     def _parameters(self, allowed: np.ndarray) -> Code | None:

@@ -17,7 +17,7 @@ DELETED_BYTE = 2
 
 
 class HnswlibIndex(Searcher):
-    name, knob = "hnswlib's index", "ef"
+    name, knob, is_graph = "hnswlib's index", "ef", True
 
     def __init__(self, index: Any) -> None:
         self.index, self.metric = index, SPACES[index.space]

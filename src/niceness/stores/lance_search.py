@@ -48,7 +48,8 @@ class LanceSnapshot(Searcher):
         used = (found for name, found in indexes.items() if f"ANNSubIndex: name={name}," in plan)
         self.index: Any = next(used, None)
         if self.index:
-            self.knob = "ef" if "HNSW" in self.index.index_type else "nprobes"
+            self.is_graph = "HNSW" in self.index.index_type
+            self.knob = "ef" if self.is_graph else "nprobes"
         self.k_asked = 1
 
     def _metric(self, metric: str | None, indexed: set[str]) -> str:
@@ -71,13 +72,17 @@ class LanceSnapshot(Searcher):
         return as_bits(queries, self.dimensions or 0) if self.is_bits else queries
 
     def search(self, request: SearchRequest) -> list[list[Any]]:
-        self.k_asked = request.k
+        self.k_asked, limit = request.k - request.n_own, request.k
         settings, where = self.settings(request.effort), self._filter(request.allowed)
+        if request.n_own:  # the shortlist grows by the query's own rows, and no multiple of them
+            limit = self.k_asked * settings.get("refine_factor", 1) + request.n_own
+            raised = {"refine_factor": 1, "ef": max(limit, settings.get("ef", 0))}
+            settings = {name: raised.get(name, value) for name, value in settings.items()}
         found: list[list[Any]] = []
         for query in request.queries:
             announce(f"Searching {self.store.table}", len(found) / len(request.queries))
-            answer = self._query(query, request.k, settings, where).to_arrow()
-            found.append(answer[self.store.id_column].to_pylist())
+            answer = self._query(query, limit, settings, where).to_arrow()
+            found.append(answer[self.store.id_column].to_pylist()[: request.k])
         return found
 
     def efforts(self, k: int) -> Sequence[int]:

@@ -48,7 +48,7 @@ class PostgresSnapshot(Searcher):
             plan = self._plan(SearchRequest(sample[None], self.k, None, None, np.zeros(1, int)))
             used = [index.method for index in indexes_used(plan, self.ordering.indexes)]
             self.methods.sort(key=lambda method: method not in used)
-            self.knob = KNOBS[self.methods[0]]
+            self.knob, self.is_graph = KNOBS[self.methods[0]], "hnsw" in self._tuned_methods()
 
     def contents(self) -> tuple[np.ndarray, np.ndarray]:
         return self.table.contents()
@@ -67,7 +67,7 @@ class PostgresSnapshot(Searcher):
         return found
 
     def efforts(self, k: int) -> Sequence[int]:
-        tuned = list(filter(self._takes_effort, self.methods))
+        tuned = self._tuned_methods()
         return efforts_between(k if "hnsw" in tuned else 1, max(map(self._highest, tuned)))
 
     def current_effort(self) -> Any:
@@ -129,6 +129,9 @@ class PostgresSnapshot(Searcher):
                 f"Row-level security does not apply to the role {self.role}. A role that it does "
                 "apply to gets a filtered search, so connect as that role to certify it."
             )
+
+    def _tuned_methods(self) -> list[str]:
+        return list(filter(self._takes_effort, self.methods))
 
     def _takes_effort(self, method: str) -> bool:
         tables = {m: {(i.schema, i.table) for i in self._indexes_of(m)} for m in self.methods}

@@ -21,6 +21,7 @@ LARGEST_SCALED = 1.02
 
 class UsearchIndex(Searcher):
     name, knob, can_filter = "USearch's index", "expansion_search", False
+    is_graph = True
 
     def __init__(self, index: Any) -> None:
         if index.metric_kind.name not in METRICS:

@@ -10,9 +10,11 @@ import numpy as np
 from niceness.base.arguments import seed_from
 from niceness.base.errors import InputError
 from niceness.base.work import working
+from niceness.certifying.bench import Bench
 from niceness.certifying.candidate import shortfall
 from niceness.certifying.goal import check_goal, require_targets
 from niceness.certifying.inputs import Asked
+from niceness.certifying.workload import STORED_ROWS
 from niceness.engine.cluster import runner_for
 from niceness.tuning.preparing import prepared
 from niceness.tuning.result import Tuning
@@ -84,14 +86,30 @@ def tune(
             raise InputError(
                 f"{bench.searcher.name} has no index or effort to tune; certify it instead"
             )
+        if bench.workload.covers == STORED_ROWS:
+            raise InputError(
+                f"{bench.searcher.name} is a graph, which finds a stored row's neighbours far more "
+                "easily than a new vector's, so its own rows cannot stand in for queries. Pass "
+                "queries (--queries): vectors that it does not hold or, if you only ever search by "
+                "stored rows, some of those"
+            )
         trials = bench.trials(replace(goal, k=bench.k))
         best, frontier = bench.tune(trials, given), tuple(trials.frontier)
         if best is None:
-            raise shortfall(goal, frontier, "build a better index")
+            raise shortfall(goal, frontier, _remedy(bench))
         certificate = bench.certificate(trials.final, best, confidence_level, goal)
         searcher, effort = best.setting.searcher, best.setting.effort
         instruction = searcher.instruction(best.request)
         return Tuning(effort, searcher.settings(effort), certificate, frontier, instruction)
+
+
+def _remedy(bench: Bench) -> str:
+    searcher = bench.searcher
+    if bench.naming.places is not None and not searcher.can_filter:
+        return "use an index that can filter, since this one's answers were filtered afterwards"
+    if searcher.knob != "k_factor" and "k_factor" in searcher.settings(None):
+        return "raise the index's k_factor, which tune leaves as it is"
+    return "build a better index"
 
 
 def _by_cost(efforts: Any) -> dict[float, Any] | None:
