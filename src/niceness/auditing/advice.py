@@ -12,7 +12,13 @@ from niceness.base.wording import counted
 from niceness.data.columns import column_deviations
 from niceness.data.labels import Labels
 from niceness.data.sparse import is_sparse
-from niceness.engine.metrics import BYTE_HAMMING, PACKED_HAMMING, PRODUCT_METRICS, SET_METRICS, looks_packed
+from niceness.engine.metrics import (
+    BYTE_HAMMING,
+    PACKED_HAMMING,
+    PRODUCT_METRICS,
+    SET_METRICS,
+    looks_packed,
+)
 from niceness.measures.catalog import OF_PAIRS
 
 # Standardizing is suggested when this share of the columns holds this share of the variance.
@@ -38,8 +44,9 @@ def _on_scale(original: Side, reduced: Side, scale: float, options: Options) -> 
         )
     if reduced.has_own_unit and options.scale == "auto":
         yield (
-            f"{reduced.name} has a unit of its own, so its distances were multiplied by {scale:.4g} "
-            "to match the original's in mean square. To take them as they are, set scale to 1."
+            f"{reduced.name} has a unit of its own, so its distances were multiplied by "
+            f"{scale:.4g} to match the original's in mean square. To take them as they are, set "
+            "scale to 1."
         )
 
 

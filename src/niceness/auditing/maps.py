@@ -18,8 +18,10 @@ from niceness.reducers.apply import codec_of, steps_of
 from niceness.reducers.base import Reducer
 
 ANGULAR_METRICS = ("cosine", "correlation")
-UNITLESS_METRICS = (*ANGULAR_METRICS, *BIT_METRICS, "canberra", "braycurtis", "jensenshannon")
-UNITLESS_METRICS += ("mahalanobis", "seuclidean")
+UNITLESS_METRICS = (
+    *ANGULAR_METRICS, *BIT_METRICS, "canberra", "braycurtis", "jensenshannon", "mahalanobis",
+    "seuclidean",
+)  # fmt: skip
 # Typical distances within this factor of the original's are taken to be in its unit.
 SAME_UNIT = 1.5
 # A projection is a linear fit that leaves at most this share of the reduction's norm unexplained,
@@ -65,7 +67,10 @@ def has_own_unit(
         return False
     if 1 / SAME_UNIT < fitted < SAME_UNIT:
         return False
-    has_same_geometry = metrics[0] == metrics[1] != PRECOMPUTED or metrics == ("cosine", "euclidean")
+    has_same_geometry = metrics[0] == metrics[1] != PRECOMPUTED or metrics == (
+        "cosine",
+        "euclidean",
+    )
     return not (has_same_geometry and _is_projection(original, reduced, metrics[0] == "cosine"))
 
 

@@ -61,7 +61,9 @@ class PairSource:
             return 1.0
         (original, reduced), fitted = self.sides, norms[0] / norms[1]
         metrics = (metric_name(original.metric), metric_name(reduced.metric))
-        if options.scale == "fit" or has_own_unit(self.reduction, original, reduced, metrics, fitted):
+        if options.scale == "fit" or has_own_unit(
+            self.reduction, original, reduced, metrics, fitted
+        ):
             self.dependence = SCALE_FITTED
             return fitted
         return 1.0

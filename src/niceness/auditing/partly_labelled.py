@@ -5,7 +5,6 @@ others were absent, and the two results are joined.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -15,13 +14,9 @@ from niceness.auditing.inputs import Side, Subject, restricted
 from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
 from niceness.base.errors import InputError
-from niceness.data.blocks import Selection, map_blocks
 from niceness.data.column import as_texts
 from niceness.data.groups import require_several
 from niceness.data.labels import NO_LABEL
-from niceness.data.sparse import is_sparse
-from niceness.data.vectors import check_any_vectors
-from niceness.engine.metrics import PRECOMPUTED, make_space
 from niceness.measures.catalog import SCORES
 
 LABEL_COLUMNS = ("label", "label_conflict", "suggested_label", "nearest_other_row")
@@ -60,9 +55,7 @@ def labelled_part(subject: Subject, options: Options) -> Subject:
         if subject.groups is None
         else require_several(subject.groups[rows], "every labelled row is")
     )
-    return Subject(
-        restricted(subject.side, rows), labels, None, estimator, None, None, groups
-    )
+    return Subject(restricted(subject.side, rows), labels, None, estimator, None, None, groups)
 
 
 def _joined(subject: Subject, whole: Audit | None, part: Audit) -> Audit:

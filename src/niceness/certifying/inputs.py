@@ -11,12 +11,12 @@ from niceness.base.errors import InputError
 from niceness.certifying.copies import duplicate_groups, with_copies_left_out
 from niceness.certifying.judgements import check_judgements
 from niceness.certifying.workload import OWN_ROWS, TooLittleData, Workload
+from niceness.data.alignment import aligned
 from niceness.data.annotated import obs_column
 from niceness.data.blocks import Selection
 from niceness.data.column import check_column, filled_column
 from niceness.data.ids import distinct_ids, id_column
 from niceness.data.labels import NO_LABEL, Labels, check_labels
-from niceness.data.alignment import aligned
 from niceness.data.names import in_column_order
 from niceness.engine.search import check_searchable
 

@@ -11,12 +11,15 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from niceness.checking.label_noise import CLEAREST, Noise, noise_of
 from niceness.data.blocks import bounded_sample, spans
 
 CANDIDATES, FITTED_ROWS = 6, 10_000
 FIRST_NOISE, LEAST_NOISE, MOST_NOISE = 0.05, 0.002, 0.45
-# The noise is how often the label differs among this share of rows whose signs are clearest.
-CLEAREST = 0.4
+# People err on hard rows, which the floor does not see, and then choose among a few likely classes.
+# So each other class gets at least this, over the root of their number.
+LEAST_CHANGE = 0.004
+ROUNDS = 3
 # Each pair of classes counts as this many changes at the mean rate, lest chance make a pattern.
 PRIOR_CHANGES = 1.0
 
@@ -59,29 +62,32 @@ def candidates_of(labels: np.ndarray, near: np.ndarray, guesses: list[np.ndarray
 
 class Blend:
     def __init__(
-        self, signs: list[np.ndarray], candidates: Candidates, seed: int, noise: float | None = None
+        self, signs: list[np.ndarray], candidates: Candidates, seed: int, noise: Noise | None = None
     ) -> None:
-        """`noise` is the share of wrong labels, which it otherwise estimates."""
+        """It estimates the `noise` if that is not given."""
         self.candidates, stacked = candidates, np.stack(signs, axis=2).astype(float)
         stacked -= stacked.mean(axis=1, keepdims=True)
         stacked /= stacked.std(axis=(0, 1)).clip(min=1e-6)
         some = bounded_sample(np.arange(len(stacked)), FITTED_ROWS, seed)
-        weights, changes = np.full(len(signs), 0.5), self._uniform(noise or FIRST_NOISE)
-        for _ in range(2):
+        self.noise = noise or Noise(np.full(candidates.n_classes, FIRST_NOISE), 0, 0, 0)
+        weights, changes = np.full(len(signs), 0.5), self._uniform()
+        for _ in range(2 if noise else ROUNDS):
             terms = (stacked[some], candidates.log_counts, changes[some])
             weights = minimize(
                 _loss, weights, terms, "L-BFGS-B", True, bounds=[(0, None)] * len(signs)
             ).x
             logits = stacked @ weights
-            seen, closeness = _disagreement(logits, candidates.n_classes)
-            self.noise = seen if noise is None else noise
             priors = softmax(logits + candidates.log_counts, axis=1)
-            changes = self._patterned(priors * self._uniform(self.noise))
+            self.noise = noise or noise_of(logits, priors, candidates.classes, candidates.n_classes)
+            changes = self._patterned(priors * self._uniform())
         # Labellers who err mostly pick the class that the row resembles next.
         resembling = priors[:, :1] / (priors.sum(axis=1, keepdims=True) - priors).clip(min=1e-30)
+        rates = self._rates()[candidates.classes]
         changes[:, 1:] += (
-            closeness * ((1 - changes[:, :1]) * resembling.clip(max=1) - changes)[:, 1:]
+            _closeness(logits, candidates.n_classes)
+            * (rates * resembling.clip(max=1) - changes)[:, 1:]
         )
+        changes[:, 1:] = changes[:, 1:].clip(min=LEAST_CHANGE / np.sqrt(candidates.n_classes - 1))
         joint = priors * changes
         self.agrees = logits.argmax(axis=1) == 0
         self.odds = joint[:, 1:].sum(axis=1) / joint[:, 0].clip(min=1e-30)
@@ -89,11 +95,14 @@ class Blend:
             np.arange(len(joint)), 1 + (logits + np.log(changes))[:, 1:].argmax(axis=1)
         ]
 
-    def _uniform(self, noise: float) -> np.ndarray:
-        """The chance of the given label, were each candidate the true class."""
-        noise = min(MOST_NOISE, max(LEAST_NOISE, noise))
-        changes = np.full(self.candidates.classes.shape, noise / (self.candidates.n_classes - 1))
-        changes[:, 0] = 1 - noise
+    def _rates(self) -> np.ndarray:
+        return self.noise.by_class.clip(LEAST_NOISE, MOST_NOISE)
+
+    def _uniform(self) -> np.ndarray:
+        """The probability of the given label, were each candidate the true class."""
+        rates = self._rates()[self.candidates.classes]
+        changes = rates / (self.candidates.n_classes - 1)
+        changes[:, 0] = 1 - rates[:, 0]
         return changes
 
     def _patterned(self, joint: np.ndarray) -> np.ndarray:
@@ -101,7 +110,7 @@ class Blend:
         classes, count, changes = (
             self.candidates.classes,
             self.candidates.n_classes,
-            self._uniform(self.noise),
+            self._uniform(),
         )
         shares = (joint / joint.sum(axis=1, keepdims=True)).ravel()
         places = np.unique(classes * count + classes[:, :1], return_inverse=True)[1].ravel()
@@ -111,14 +120,15 @@ class Blend:
         return changes
 
 
-def _disagreement(logits: np.ndarray, n_classes: int) -> tuple[float, float]:
-    """Of the clearest rows: how often the label differs, and how far it is then the runner-up."""
+def _closeness(logits: np.ndarray, n_classes: int) -> float:
+    """Return how often, beyond chance, a clear row's wrong label is the runner-up."""
+    if n_classes == 2:
+        return 0
     second, first = np.sort(logits, axis=1)[:, -2:].T
-    is_clear = first - second >= np.quantile(first - second, 1 - CLEAREST)
+    is_clear = first - second >= np.quantile(first - second, 1 - CLEAREST[-1])
     differs, by_chance = is_clear & (logits[:, 0] < first), 1 / (n_classes - 1)
     excess = ((logits[:, 0] == second)[differs] - by_chance).sum() / (differs.sum() + 2)
-    closeness = excess / (1 - by_chance) if n_classes > 2 else 0
-    return float(differs.sum() / is_clear.sum()), float(np.clip(closeness, 0, 0.95))
+    return float(np.clip(excess / (1 - by_chance), 0, 0.95))
 
 
 def _loss(

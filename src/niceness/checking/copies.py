@@ -16,20 +16,24 @@ from niceness.engine.space import Space, highest
 from niceness.engine.strips import map_strips
 from niceness.engine.tiles import Runner, Tile
 
+# Sets are closed under lists of this length.
+LISTED = 4
 # The next row must be this many times as far as a group's last.
 GAP = 4
 # A larger share of the distinct rows is a class, however tight.
 MOST_SHARE = 0.075
-# A group's width against the distance to its tenth neighbouring group: the first is too tight for a
-# class. The second will do if there are this many groups, and the labels show them to be no classes.
-SURELY_COPIES, LIKELY_COPIES, MANY_GROUPS = 1 / 35, 1 / 5, 10
+# A group's width against the distance to its tenth neighbouring group. The first is too tight for
+# any class. Among this many groups, the second will do as their median, and the third if the labels
+# show them to be no classes.
+MANY_GROUPS = 10
+ALONE, UNLABELLED, LABELLED = 1 / 100, 1 / 40, 1 / 5
 
 
 class TightGroup(NamedTuple):
     rows: np.ndarray
     radius: float  # as a key, about its first row
     surroundings: float  # as a key
-    is_sure: bool
+    width: float  # over the distance to those; 0 for a row's few near duplicates
     is_class: bool  # it holds most rows of a label
 
 
@@ -54,16 +58,16 @@ class _Search:
         best = None
         for end in ends[ends < most].tolist():
             outer = below[min(self.depth * (end + 1), max(len(below) // 2, self.depth))]
-            if end < self.depth:
-                is_sure = is_likely = above[end] <= self.share**2 * below[self.depth]
-            else:
-                is_sure = above[end // 2] <= SURELY_COPIES**2 * outer
-                is_likely = above[end // 2] <= LIKELY_COPIES**2 * outer
-            if end and is_likely:
+            width = float(np.sqrt(above[end // 2] / outer))
+            if end < self.depth and above[end] <= self.share**2 * below[self.depth]:
+                width = 0
+            if end and width <= LABELLED * (end >= LISTED):
                 rows = np.flatnonzero(lows <= above[end])
-                group = TightGroup(rows, above[end], outer, bool(is_sure), self._is_class(rows))
-                is_better = is_sure or best is None or not (best.is_sure or group.is_class)
-                best = group if is_better else best
+                is_class = self._is_class(rows)
+                width = float(np.sqrt(above[end // 2] / outer)) if is_class else width
+                # Of nested groups, the outer one is taken only if it is surely no cluster.
+                if best is None or width <= ALONE or (not best.width and width <= UNLABELLED):
+                    best = TightGroup(rows, above[end], outer, width, is_class)
         return best
 
     def _is_class(self, rows: np.ndarray) -> bool:
@@ -84,21 +88,29 @@ def large_groups(
     """Return the groups of copies, and the groups that could as well be small clusters."""
     is_distinct, depth = firsts == np.arange(len(firsts)), members.shape[1]
     most = max(depth, MOST_SHARE * is_distinct.sum())
-    if not len(probes := np.unique(firsts[_closed_sets(members, is_distinct, most)])):
+    if not len(probes := np.unique(firsts[_closed_sets(members[:, :LISTED], is_distinct, most)])):
         return [], []
     search = _Search(space, is_distinct, labels, depth, share)
-    parts = map_strips(runner, [space], probes, partial(_Search.groups_in, search), "Finding copies")
+    parts = map_strips(
+        runner, [space], probes, partial(_Search.groups_in, search), "Finding copies"
+    )
     groups = {int(g.rows[0]): g for part in parts for g in part if g}.values()
-    likely = [group for group in groups if not (group.is_sure or group.is_class)]
-    sure = [group for group in groups if group.is_sure]
-    if len(sure) + len(likely) < MANY_GROUPS:
+    sure = [group for group in groups if group.width <= ALONE * (len(group.rows) > depth)]
+    # In one or two dimensions, a few closed sets are tight by chance.
+    many = max(MANY_GROUPS, len(probes) / 10)
+    if len(widths := [group.width for group in groups if group.width]) < many:
         return sure, []
+    if np.median(widths) <= UNLABELLED:
+        return list(groups), []
+    likely = [group for group in groups if group.width and not group.is_class]
     has_classes = labels is not None and labels.max() > 0
+    if len(likely) < many:
+        return sure, []
     return (sure + likely, []) if has_classes else (sure, likely)
 
 
 def _closed_sets(members: np.ndarray, is_distinct: np.ndarray, most: float) -> np.ndarray:
-    """Return a row of each set that no list leads out of, if it has at most `most` distinct rows."""
+    """Return a row of each set that no list leads out of, up to `most` distinct rows in size."""
     n_rows, depth = members.shape
     starts = depth * np.arange(n_rows + 1)
     graph = csr_array((np.ones(members.size, bool), members.ravel(), starts), (n_rows, n_rows))

@@ -20,9 +20,14 @@ from niceness.engine.space import Space, tie_end
 from niceness.engine.tiles import Runner
 
 DEPTH = 10
-# The threshold is at most this share of the distance to a tenth neighbour, and less in few
-# dimensions, so that only about this share of rows has a neighbour so near by chance.
-LARGEST_SHARE, BY_CHANCE = 0.5, 1e-3
+# The threshold is at most this share of the distance to a tenth neighbour, and less wherever more
+# than this share of the rows found would be so near by chance.
+LARGEST_SHARE, FALSE_DISCOVERIES = 0.55, 0.05
+# A dimension that is estimated from ten neighbours counts only if it is lower by this factor.
+LOCAL_NOISE = 2
+# In a class of so few rows that the tenth neighbour lies outside it, classmates would pass for
+# copies.
+SHARE_IN_RARE_CLASS = 0.1
 # A larger component is cut into pieces of this size before it is grouped.
 MOST_LINKED = 2000
 
@@ -73,7 +78,9 @@ class Duplicates:
         return fcluster(linkage(gaps, "complete"), 1.5, "distance")
 
 
-def within(space: Space, key: float, firsts: np.ndarray, roots: np.ndarray, keys: np.ndarray) -> Duplicates:
+def within(
+    space: Space, key: float, firsts: np.ndarray, roots: np.ndarray, keys: np.ndarray
+) -> Duplicates:
     """Return those of one threshold, whose components have these `roots`."""
     return Duplicates(space, np.full(len(firsts), key), keys[:, -1], firsts, roots)
 
@@ -87,17 +94,20 @@ def by_local_scale(
     labels: np.ndarray | None,
     runner: Runner,
 ) -> Duplicates:
-    """`members` and `keys` list each row's `DEPTH` nearest, and `firsts` its first identical row."""
+    """`members` and `keys` list each row's `DEPTH` nearest; `firsts`, its first identical row."""
     if inverse_dimension is None:
         return within(space, 0, firsts, firsts, keys)
-    local = local_inverse_dimensions(members, keys)
+    shares, share = _shares(space, members, keys, inverse_dimension)
+    if labels is not None:
+        is_rare = (labels >= 0) & (np.bincount(labels + 1)[labels + 1] <= DEPTH)
+        shares[is_rare] = shares[is_rare].clip(max=SHARE_IN_RARE_CLASS)
     reaches, originals = keys[:, -1].copy(), firsts.copy()
-    limits = reaches * _share(np.maximum(local, inverse_dimension)) ** 2
-    share = float(_share(np.array(inverse_dimension)))
+    limits = reaches * shares**2
     copies, doubtful = large_groups(space, members, firsts, labels, share, runner)
     for group in sorted(copies, key=lambda group: len(group.rows)):
         # Twice the radius spans the group, and still falls short of any other row.
-        limits[group.rows], reaches[group.rows] = 4 * group.radius, group.surroundings
+        limits[group.rows] = np.maximum(limits[group.rows], 4 * group.radius)
+        reaches[group.rows] = group.surroundings
         originals[group.rows] = group.rows[0]
     everyone = np.arange(len(firsts))
     rows, places = np.nonzero(keys <= tie_end(np.minimum(limits[:, None], limits[members])))
@@ -107,8 +117,25 @@ def by_local_scale(
     return Duplicates(space, limits, reaches, originals, components, tuple(doubtful))
 
 
-def _share(inverse_dimensions: np.ndarray) -> np.ndarray:
-    return np.minimum(LARGEST_SHARE, (BY_CHANCE / DEPTH) ** inverse_dimensions)
+def _shares(
+    space: Space, members: np.ndarray, keys: np.ndarray, inverse_dimension: float
+) -> tuple[np.ndarray, float]:
+    """Return the share of each row's tenth distance that is its threshold, and the usual share.
+
+    Among independent rows in `d` dimensions, a row's nearest lies within a share `s` of its tenth
+    with a probability of about `10 s^d`. Benjamini and Hochberg's rule picks the level for that.
+    """
+    lines, nearest = np.arange(len(keys)), (keys > 0).argmax(axis=1)
+    reaches = np.minimum(keys[:, -1], keys[members[lines, nearest], -1])
+    is_close = (keys[lines, nearest] > 0) & (keys[lines, nearest] <= LARGEST_SHARE**2 * reaches)
+    exponents, close = np.full(len(keys), max(inverse_dimension, 1e-3)), np.flatnonzero(is_close)
+    local = local_inverse_dimensions(space, members, keys, close)
+    exponents[close] = np.where(local > LOCAL_NOISE * exponents[close], local, exponents[close])
+    ratios = np.sqrt(keys[close, nearest[close]] / reaches[close])
+    p_values = np.sort(DEPTH * ratios ** (1 / exponents[close]))
+    levels = FALSE_DISCOVERIES * np.arange(1, len(close) + 1) / len(keys)
+    level = levels[p_values <= levels].max(initial=FALSE_DISCOVERIES / len(keys)) / DEPTH
+    return (level**exponents).clip(max=LARGEST_SHARE), min(LARGEST_SHARE, level**inverse_dimension)
 
 
 def first_of_each(codes: np.ndarray) -> np.ndarray:

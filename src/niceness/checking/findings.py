@@ -1,58 +1,63 @@
-"""What to fix first, and the verdict. `docs/check.md` states these rules."""
+"""What to fix first. `docs/check.md` states these rules."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from niceness.auditing.inputs import Subject
 from niceness.auditing.result_parts import Finding
-from niceness.base.values import Estimate
-from niceness.base.wording import counted, joined, percent
+from niceness.base.wording import counted, percent
+from niceness.checking.inputs import Split
+from niceness.checking.measured import Measured
 
-# The most error, as a share of what guessing makes, at which labels are learnt well, or in part.
-LEARNT = (0.25, 0.75)
 # Smaller shares of the rows, or of shift, make no fault of a test score.
 SERIOUS = 0.01
 LEAST_SHIFT = 0.02
 
 
-def findings_of(check: Any, groups: np.ndarray | None) -> tuple[Finding, ...]:
+def findings_of(
+    check: Any, subject: Subject, split: Split | None, found: Measured
+) -> tuple[Finding, ...]:
     """Those that spoil a score come first, and then those that spoil learning."""
-    return (*_on_testing(check, groups), *_on_rows(check))
+    on_split = _on_split(check, subject, split, found) if split else ()
+    return (*_on_groups(check), *on_split, *_on_rows(check, subject))
 
 
 def _finding(check: Any, kind: str, text: str, marks: np.ndarray, by: str | None = None) -> Finding:
     rows = np.flatnonzero(marks)
     rows = rows if by is None else rows[np.argsort(-check.rows[by][rows], kind="stable")]
-    names, counts = np.unique(
-        check.rows["label"][rows] if "label" in check.rows else [], return_counts=True
-    )
-    commonest = names[np.argsort(-counts, kind="stable")].tolist()
-    return Finding(kind, text, rows, tuple(name for name in commonest if name == name != ""))
+    names = check.rows["label"][rows].tolist() if check.by_label else []
+    counts = Counter(sorted(name for name in names if name == name != ""))
+    return Finding(kind, text, rows, tuple(name for name, _ in counts.most_common()))
 
 
-def _on_testing(check: Any, groups: np.ndarray | None) -> Iterator[Finding]:
-    rows, scores = check.rows, check.scores
-    if groups is not None and "nn_error_ungrouped" in scores:
-        across, plain = (scores[name].value for name in ("nn_error", "nn_error_ungrouped"))
+def _on_groups(check: Any) -> Iterator[Finding]:
+    if "nn_error_ungrouped" in check.scores:
+        across, plain = (check.scores[name].value for name in ("nn_error", "nn_error_ungrouped"))
         if across > max(1.25 * plain, plain + SERIOUS):
             text = (
                 f"The error is {percent(across)} when neighbours must come from another group, and "
                 f"only {percent(plain)} otherwise. Test on whole groups that training never saw."
             )
-            yield _finding(check, "grouped", text, rows["nn_error"] > 0.5)
-    if "leaked" not in rows:
-        return
-    is_other = ~rows["training"]
-    if groups is not None and (is_shared := is_other & np.isin(groups, groups[~is_other])).any():
+            yield _finding(check, "grouped", text, check.rows["nn_error"] > 0.5)
+
+
+def _on_split(check: Any, subject: Subject, split: Split, found: Measured) -> Iterator[Finding]:
+    rows, scores, groups, is_other = check.rows, check.scores, subject.groups, ~split.is_training
+    is_shared = np.zeros(len(is_other), bool)
+    if groups is not None:
+        pairs = np.unique(np.column_stack([groups, split.codes]), axis=0)
+        is_shared = is_other & (np.bincount(pairs[:, 0])[groups] > 1)
+    if is_shared.any():
         text = (
-            f"{counted(is_shared.sum(), 'test row')} share a group with training rows. Split by "
+            f"{counted(is_shared.sum(), 'test row')} share a group with another part. Split by "
             "group."
         )
         yield _finding(check, "shared_groups", text, is_shared)
-    if "test_accuracy" in scores:
-        is_labelled = np.isfinite(rows["nn_error"])
-        is_new = is_other & is_labelled & ~np.isin(rows["label"], rows["label"][~is_other])
+    if "test_accuracy" in scores and (labels := subject.label_codes) is not None:
+        is_new = is_other & (labels >= 0) & ~np.isin(labels, labels[~is_other])
         if is_new.any():
             text = (
                 f"No training row has the label of {counted(is_new.sum(), 'test row')}. Split "
@@ -62,36 +67,53 @@ def _on_testing(check: Any, groups: np.ndarray | None) -> Iterator[Finding]:
     if count := rows["leaked"].sum():
         text = (
             f"{count:,} of the {counted(is_other.sum(), 'test row')} "
-            f"{'has' if count == 1 else 'have'} "
-            "a twin or near twin among the training rows. Remove them from one side."
+            f"{'has' if count == 1 else 'have'} a duplicate or near duplicate among the training "
+            "rows. Remove them from one side, or split by the column split_group."
         )
         yield _finding(check, "leaked", text, rows["leaked"], "twin_score")
-    if scores["shift_p_value"] <= 1 - check.confidence_level and scores["shift"] >= LEAST_SHIFT:
+    if (marks := found.shared_by_others) is not None and marks.any():
+        names = " and ".join(repr(split.names[code]) for code in np.unique(split.codes[marks]))
         text = (
-            "The test rows do not lie quite where the training rows do (shift "
-            f"{scores['shift']:.2f}, "
-            f"p = {scores['shift_p_value']:.3f}). Unless that is meant, draw the split at random."
+            f"{marks.sum():,} rows of {names} have a duplicate or near duplicate in another of "
+            "these parts, so a model that is chosen on one is flattered on the other. Split by the "
+            "column split_group."
         )
-        yield _finding(check, "shift", text, is_other & is_other[rows["nearest_row"]])
+        yield _finding(check, "shared_twins", text, marks, "twin_score")
+    if scores["shift_p_value"] <= 1 - check.confidence_level and scores["shift"] >= LEAST_SHIFT:
+        first, second = sorted(found.shifted_parts, reverse=True)
+        remedy = "Unless that is meant, draw the split again, at random by the column split_group."
+        if groups is not None and not is_shared.any():
+            remedy = "That is usual when whole groups are held out; keep the split."
+        text = (
+            f"The rows of {split.names[first]!r} are not distributed like those of "
+            f"{split.names[second]!r} (shift {scores['shift']:.2f}, "
+            f"p = {scores['shift_p_value']:.3f}). {remedy}"
+        )
+        yield _finding(check, "shift", text, split.codes == first, "outlier_score")
 
 
-def _on_rows(check: Any) -> Iterator[Finding]:
+def _on_rows(check: Any, subject: Subject) -> Iterator[Finding]:
     rows, groups = check.rows, check.rows["duplicate_group"]
     if (marks := rows.get("duplicate_conflict", groups < -1)).any():
         count = counted(len(np.unique(groups[marks])), "group")
-        text = f"The labels disagree in {count} of twins or near twins. Give each group one label."
-        yield _finding(check, "conflicting_twins", text, marks)
-    if (marks := rows.get("label_issue", groups < -1)).any():
         text = (
-            f"About {counted(marks.sum(), 'label')} may be wrong. Review them by label_score, "
-            "highest first."
+            f"The labels disagree in {count} of duplicates or near duplicates. Where the rows mean "
+            "the same, give them one label."
+        )
+        yield _finding(check, "conflicting_twins", text, marks)
+    if subject.labels and (marks := rows["label_issue"]).any():
+        share, n_labelled = check.scores["label_issues"], len(subject.labels.rows)
+        low, high = round(share.low * n_labelled), round(share.high * n_labelled)
+        extent = f" In all, between {low:,} and {high:,} are likely to be wrong." * (low < high)
+        text = (
+            f"{counted(marks.sum(), 'label')} {'is' if marks.sum() == 1 else 'are'} worth "
+            f"reviewing.{extent} Start with the highest label_score."
         )
         yield _finding(check, "wrong_labels", text, marks, "label_score")
     if (marks := groups >= 0).any():
         text = (
-            f"{marks.sum():,} rows form {counted(groups.max() + 1, 'group')} of twins or near "
-            "twins. "
-            "Keep one row of each, or keep each group on one side of a split."
+            f"{marks.sum():,} rows form {counted(groups.max() + 1, 'group')} of duplicates or near "
+            "duplicates. Keep one row of each duplicate_group, or split by the column split_group."
         )
         yield _finding(check, "twins", text, marks, "twin_score")
     if (marks := rows["outlier"]).any():
@@ -100,65 +122,3 @@ def _on_rows(check: Any) -> Iterator[Finding]:
             "others. Look for broken records."
         )
         yield _finding(check, "outliers", text, marks, "outlier_score")
-
-
-def verdict_on(check: Any) -> str:
-    sentences = [*_on_learning(check), *_on_the_score(check)]
-    if sentences:
-        return " ".join(sentences)
-    twins, outliers = (check.scores[name].value for name in ("near_twins", "outliers"))
-    return (
-        f"{percent(twins)} of the rows have a twin or near twin, and {percent(outliers)} are "
-        "outliers."
-    )
-
-
-def _on_learning(check: Any) -> Iterator[str]:
-    if not check.by_label:
-        return
-    sizes, error = check.by_label["size"], check.scores["nn_error"].value
-    if len(sizes) == 1:
-        yield "Every row has the same label, so there is nothing to learn."
-        return
-    guessing = 1 - sizes @ (sizes - 1) / (sizes.sum() * (sizes.sum() - 1))
-    ways = ("can be learnt", "can be learnt in part", "can hardly be learnt")
-    where = " in another group" * ("nn_error_ungrouped" in check.scores)
-    yield (
-        f"The labels {ways[np.searchsorted(LEARNT, error / guessing)]} from these vectors: a row's "
-        f"nearest row{where} has another label {percent(error)} of the time, against "
-        f"{percent(guessing)} for a guess."
-    )
-
-
-def _on_the_score(check: Any) -> Iterator[str]:
-    scores, kinds = check.scores, {finding.kind for finding in check.findings}
-    if "leaked" not in scores:
-        if "grouped" in kinds:
-            yield (
-                "A random split would flatter them, with an error of "
-                f"{percent(scores['nn_error_ungrouped'].value)}."
-            )
-        return
-    doubts = [
-        *[f"{percent(scores['leaked'].value)} of the test rows leaked"]
-        * (scores["leaked"] >= SERIOUS),
-        *["test rows share groups with training rows"] * ("shared_groups" in kinds),
-        *["the training rows lack some labels"] * ("unseen_labels" in kinds),
-        *["the test rows lie elsewhere than the training rows"] * ("shift" in kinds),
-    ]
-    yield (
-        f"Read a test score with care: {joined(doubts)}."
-        if doubts
-        else (
-            f"A test score can be believed: {percent(scores['leaked'].value)} of the test rows "
-            "leaked, and they show no marked shift."
-        )
-    )
-    if whole := scores.get("test_accuracy"):
-        clean = scores.get("test_accuracy_unleaked") if scores["leaked"] > 0 else None
-        without = f", and {_with_limits(clean)} without the leaks" if clean else ""
-        yield f"The nearest training row is right for {_with_limits(whole)} of them{without}."
-
-
-def _with_limits(score: Estimate) -> str:
-    return f"{percent(score.value)} ({percent(score.low)} to {percent(score.high)})"

@@ -40,8 +40,8 @@ def check_split(source: Any, n_rows: int) -> Split:
         )
     if len(others) > MOST_PARTS:
         raise InputError(
-            f"split has {len(names):,} parts, and the limit is {MOST_PARTS}; if these are patients, "
-            "batches or the like, pass them as groups"
+            f"split has {len(names):,} parts, and the limit is {MOST_PARTS}; if these are "
+            "patients, batches or the like, pass them as groups"
         )
     renumbered = np.zeros(len(names), int)
     renumbered[others] = 1 + np.arange(len(others))
@@ -50,7 +50,9 @@ def check_split(source: Any, n_rows: int) -> Split:
 
 def check_texts(source: Any, n_rows: int) -> np.ndarray:
     values = filled_column(source, n_rows, "show", "vectors")
-    return np.array(["" if value is None else str(value)[:LONGEST_TEXT] for value in values], object)
+    return np.array(
+        ["" if value is None else str(value)[:LONGEST_TEXT] for value in values], object
+    )
 
 
 def check_chances(source: Any, labels: Labels | None) -> np.ndarray:

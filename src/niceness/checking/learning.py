@@ -1,6 +1,6 @@
 """`learning_curve`: would more labels help?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from niceness.auditing.advice import on_labels
 from niceness.auditing.given import Given, resolved
 from niceness.auditing.inputs import check_subject, with_groups
-from niceness.auditing.options import check_options
+from niceness.auditing.options import check_options, check_switch
 from niceness.auditing.partly_labelled import labelled_part
 from niceness.base.arguments import whole_number
 from niceness.base.display import Plotted
@@ -17,6 +17,7 @@ from niceness.base.errors import WARNING, InputError, warn
 from niceness.base.serialising.documents import Saved
 from niceness.base.values import Frozen
 from niceness.base.work import working
+from niceness.checking.standardizing import standardized_if_better
 from niceness.measures.learning import expected_errors
 
 DEFAULT_SIZES = 10
@@ -26,12 +27,14 @@ DEFAULT_SIZES = 10
 class LearningCurve(Frozen, Plotted, Saved):
     """The expected 1-NN `error` of a row, given each `size` of training set from the other rows.
 
-    With `groups` those are of other groups, and `error_ungrouped` is the plain curve.
+    With `groups` those are of other groups, and `error_ungrouped` is the plain curve. `notes` say
+    what was done to the input.
     """
 
     size: np.ndarray
     error: np.ndarray
     error_ungrouped: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
 
 
 def learning_curve(
@@ -41,7 +44,7 @@ def learning_curve(
     *,
     groups: Any = None,
     metric: Any = "euclidean",
-    standardize: bool = False,
+    standardize: bool | str = "auto",
     unlabelled: Any = None,
     use_rep: str | None = None,
     align: bool | None = None,
@@ -51,14 +54,15 @@ def learning_curve(
 
     No resampling is involved, and each error is within 1e-4. `sizes` run from 1 to one less than
     the rows; the default is ten, from a hundredth of the rows up. A curve that still falls at its
-    end suggests that more labels would help. The cost is about that of an audit, whose other
-    arguments it shares.
+    end suggests that more labels would help. The cost is about that of an audit. The other
+    arguments are `check`'s.
 
     >>> curve = learning_curve([[0], [0], [1], [2], [2], [4]], list("aaabbb"), sizes=[1, 2, 5])
     >>> curve.error.round(4)
     array([0.6   , 0.4   , 0.0833])
     """
-    options = check_options(metric=metric, standardize=standardize, k=1, unlabelled=unlabelled)
+    standardizes = check_switch(standardize, "standardize")
+    options = check_options(metric=metric, standardize=standardizes, k=1, unlabelled=unlabelled)
     given = resolved(Given(vectors, {}, labels, columns={"groups": groups}), use_rep, align)
     with working(n_jobs):
         subject = with_groups(
@@ -68,6 +72,12 @@ def learning_curve(
             raise InputError("a learning curve needs labels")
         for note in on_labels(subject.labels):
             warn(note.removeprefix(WARNING))
+        subject = replace(subject, is_embedding=given.is_embedding)
+        better = standardized_if_better(subject, options) if standardizes is None else None
+        subject, notes = (
+            (better[0], (*given.notes, better[1])) if better else (subject, given.notes)
+        )
+        assert subject.labels
         subject = labelled_part(subject, options) if subject.labels.n_missing else subject
         assert subject.labels
         largest = 1 if subject.groups is None else np.bincount(subject.groups).max()
@@ -75,7 +85,9 @@ def learning_curve(
         errors = partial(
             expected_errors, options.runner, subject.side.space, subject.labels.codes, chosen
         )
-        return LearningCurve(chosen, errors(subject.groups), None if groups is None else errors())
+        return LearningCurve(
+            chosen, errors(subject.groups), None if groups is None else errors(), notes
+        )
 
 
 def _check_sizes(sizes: Any, most: int) -> np.ndarray:

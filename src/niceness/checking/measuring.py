@@ -1,178 +1,151 @@
 """From checked inputs to the values and scores of a check."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from niceness.auditing.assembly import audits_of
-from niceness.auditing.inputs import Subject
+from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.options import Options
-from niceness.auditing.partly_labelled import labelled_part, with_gaps
-from niceness.base.values import Curve, Estimate, exactly
-from niceness.checking import splits, twins
+from niceness.auditing.partly_labelled import labelled_part
+from niceness.base.values import exactly
+from niceness.checking import duplicates, splits
+from niceness.checking.dimension import inverse_dimension
+from niceness.checking.duplicates import DEPTH, Duplicates
 from niceness.checking.inputs import Split
+from niceness.checking.judging import LabelRequest, add_labels
+from niceness.checking.measured import Measured
 from niceness.checking.outliers import outlier_scores
 from niceness.checking.surveying import Surveyed, survey
-from niceness.checking.wrong_labels import suspicions_of
+from niceness.data.twins import first_twins
 from niceness.engine.closest import closest
-from niceness.engine.space import tie_end
-from niceness.measures.labels import grouped_label_rows
-
-# Up to the first many rows, the PL curves are exact. Beyond, they have the second of anchors.
-MOST_EXACT_ROWS, ANCHORS = 5000, 1000
-LABEL_SCORES = ("nn_error", "nn_error_ungrouped", "knn_error", "neighborhood_hit")
-
-
-@dataclass
-class Measured:
-    rows: dict[str, np.ndarray] = field(default_factory=dict)
-    scores: dict[str, Estimate] = field(default_factory=dict)
-    undefined: dict[str, str] = field(default_factory=dict)
-    twin_distance: float = 0
-    curves: tuple[Curve | None, Curve | None] = (None, None)
+from niceness.engine.components import Components, roots
+from niceness.engine.metrics import PRECOMPUTED
+from niceness.engine.strips import RowValues
 
 
 def measure(
     subject: Subject,
+    side: Side,
     split: Split | None,
-    chances: np.ndarray | None,
+    asked: LabelRequest,
     distance: float | None,
     options: Options,
 ) -> Measured:
-    space, labels, found = subject.side.space, subject.labels, Measured()
-    finder = twins.twin_finder(subject.side, distance, options.runner, options.seed)
+    """The labels are judged in the subject's space, and all else in that of `side`.
+
+    They differ if the columns were standardised, but `distance` was given in the user's units.
+    """
+    space, labels, found, runner = side.space, subject.labels, Measured(), options.runner
+    firsts = (
+        np.arange(space.n_rows) if side.metric == PRECOMPUTED else first_twins(side.data.vectors)
+    )
+    finder = None if distance is None else Components(space, (distance / space.unit) ** 2, firsts)
     training = splits.training_finder(space, split.is_training) if split else None
     # Unlabelled rows take no part in judging labels, which then needs a pass of its own.
     labelled = labelled_part(subject, options) if labels and labels.n_missing else subject
-    whole = subject if labelled is subject else replace(subject, labels=None)
-    surveyed = survey(whole, options, [finder, training] if training else [finder])
+    is_shared = labelled is subject and side is subject.side
+    whole = subject if is_shared else replace(subject, side=side, labels=None)
+    surveyed = survey(whole, options, [rider for rider in (finder, training) if rider])
+    members, keys = (surveyed.rows[name][:, :DEPTH] for name in ("members", "keys"))
+    dimension = inverse_dimension(space, firsts, runner, options.seed)
+    if finder:
+        near = duplicates.within(space, finder.key, firsts, roots(surveyed.totals[finder]), keys)
+    else:
+        terms = (firsts, dimension, subject.label_codes, runner)
+        near = duplicates.by_local_scale(space, members, keys, *terms)
     if labels:
-        own = surveyed if labelled is subject else survey(labelled, options, [])
-        _add_labels(
-            found,
-            subject,
-            labelled,
-            own,
-            None if chances is None else chances[labels.rows],
-            options,
-        )
-
-    members, keys = surveyed.rows["members"], surveyed.rows["keys"]
-    groups, (remoteness, is_outlier) = (
-        twins.twin_groups(surveyed.totals[finder]),
-        outlier_scores(keys),
-    )
-    found.twin_distance = float(space.distances(np.array(finder.key)))
-    found.rows |= {
-        "nearest_row": members[:, 0].astype(int),
-        "twin_score": twins.twin_scores(keys),
-        "duplicate_group": groups,
-    }
-    shares = {"twins": keys[:, 0] == 0, "near_twins": groups >= 0, "outliers": is_outlier}
-    if labels:
-        shares["conflicting_twins"] = found.rows["duplicate_conflict"] = twins.disagreements(
-            groups, labels.codes
-        )
-    found.rows |= {"outlier_score": remoteness, "outlier": is_outlier}
-    found.scores |= {name: exactly(marks.mean()) for name, marks in shares.items()}
+        own = surveyed if is_shared else survey(labelled, options, [])
+        add_labels(found, subject, labelled, own, near.components[labels.rows], asked, options)
+    classes = None if "r2" in found.scores else subject.label_codes
+    _add_duplicates(found, near, members, keys, subject.label_codes)
+    listed, listed_keys = (surveyed.rows[name][:, : options.k] for name in ("members", "keys"))
+    scores, is_outlier = outlier_scores(listed, listed_keys, classes, near.has_any, dimension or 0)
+    found.rows |= {"outlier_score": scores, "outlier": is_outlier}
+    found.scores["outliers"] = exactly(is_outlier.mean())
     if split and training:
         others = np.flatnonzero(~split.is_training)
-        nearest = closest(options.runner, training, surveyed.totals[training][others], others)
-        _add_split(
-            found,
-            subject,
-            split,
-            nearest["member"],
-            nearest["key"] <= tie_end(np.array(finder.key)),
-            options,
+        nearest = closest(runner, training, surveyed.totals[training][others], others)
+        _add_leaks(found, split, near, nearest)
+        known = found.rows["nearest_train_row"] if side is subject.side else None
+        rights = _add_accuracy(found, subject, split, known, options)
+        found.by_part = splits.by_part(split, found.rows["leaked"], rights)
+        tested = None if rights is None else rights[others]
+        found.by_threshold = splits.by_threshold(
+            space, nearest["key"], tested, side.metric == "cosine"
         )
-        found.scores |= splits.shift_scores(members, split.is_training, options.seed)
+        found.shared_by_others = splits.shared_between_others(split, near, members, keys)
+        _add_shift(found, whole, split, surveyed, near, options)
     return found
 
 
-def _add_labels(
+def _add_duplicates(
     found: Measured,
-    subject: Subject,
-    labelled: Subject,
-    surveyed: Surveyed,
-    chances: Any,
-    options: Options,
-) -> None:
-    assert subject.labels and labelled.labels and surveyed.voters is not None
-    space, codes, names = labelled.side.space, labelled.labels.codes, labelled.labels.names
-    values, lines = surveyed.rows, np.arange(len(codes))
-    if labelled.groups is not None:
-        grouped = grouped_label_rows(
-            options.runner, space, lines, codes, labelled.groups, options.k
-        )
-        values = grouped | {"nn_error_ungrouped": values["nn_error"]}
-    found.scores |= {name: exactly(values[name].mean()) for name in LABEL_SCORES if name in values}
-
-    suspicion, rivals, is_issue = np.zeros(len(codes)), codes, np.zeros(len(codes), bool)
-    if len(names) > 1:
-        suspicion, rivals, is_issue = suspicions_of(
-            space, codes, surveyed.voters, chances, options.seed
-        )
-    suggested = np.where(is_issue, rivals, codes)
-    backers = codes[surveyed.voters] == suggested[:, None]
-    backer = subject.labels.rows[surveyed.voters[lines, backers.argmax(axis=1)]]
-    found.scores["label_issues"] = exactly(is_issue.mean())
-
-    is_labelled = subject.labels.codes >= 0
-    columns = {
-        "label": names[codes],
-        "label_score": suspicion,
-        "label_issue": is_issue,
-        "suggested_label": names[suggested],
-    }
-    columns |= {
-        "suggesting_row": np.where(backers.any(axis=1), backer, -1),
-        "nn_error": values["nn_error"],
-    }
-    for name, column in columns.items():
-        if name in ("label_issue", "suggesting_row"):
-            found.rows[name] = np.full(len(is_labelled), -(column.dtype != bool), column.dtype)
-            found.rows[name][is_labelled] = column
-        else:
-            found.rows[name] = column if labelled is subject else with_gaps(column, is_labelled)
-
-    count = MOST_EXACT_ROWS if len(codes) <= MOST_EXACT_ROWS else ANCHORS
-    estimator = labelled.estimator.at_most(count, options.confidence_level, options.seed)
-    curves = audits_of(replace(labelled, estimator=estimator, groups=None), [], options)[0].original
-    found.curves = (curves.pl_conditional, curves.pl_unary)
-
-
-def _add_split(
-    found: Measured,
-    subject: Subject,
-    split: Split,
+    near: Duplicates,
     members: np.ndarray,
-    is_near: np.ndarray,
-    options: Options,
+    keys: np.ndarray,
+    labels: np.ndarray | None,
 ) -> None:
-    is_other, nearest, leaked = (
-        ~split.is_training,
-        np.full(subject.n_rows, -1),
-        np.zeros(subject.n_rows, bool),
-    )
-    nearest[is_other], leaked[is_other] = members, is_near
-    found.rows |= {"training": split.is_training, "leaked": leaked, "nearest_train_row": nearest}
-    found.scores["leaked"] = exactly(is_near.mean())
+    found.twin_distance = float(near.space.distances(np.median(near.limits)))
+    found.rows |= {
+        "nearest_row": members[:, 0].astype(int),
+        "twin_score": duplicates.twin_scores(members, keys, near.reaches),
+        "duplicate_group": near.groups,
+        "split_group": np.unique(near.components, return_inverse=True)[1],
+    }
+    shares = {"twins": keys[:, 0] == 0, "near_twins": near.has_any}
+    if labels is not None:
+        found.rows["duplicate_conflict"] = duplicates.disagreements(near.groups, labels)
+        shares["conflicting_twins"] = found.rows["duplicate_conflict"]
+    found.scores |= {name: exactly(marks.mean()) for name, marks in shares.items()}
+    found.doubtful = near.doubtful
+    if near.doubtful:
+        radius = np.array(max(group.radius for group in near.doubtful))
+        found.doubtful_distance = 2 * float(near.space.distances(radius))
+
+
+def _add_leaks(found: Measured, split: Split, near: Duplicates, nearest: RowValues) -> None:
+    others, n_rows = np.flatnonzero(~split.is_training), len(split.codes)
+    rows, leaked = np.full(n_rows, -1), np.zeros(n_rows, bool)
+    rows[others] = nearest["member"]
+    leaked[others] = near.are_near(others, nearest["member"], nearest["key"])
+    found.rows |= {"training": split.is_training, "leaked": leaked, "nearest_train_row": rows}
+    found.scores["leaked"] = exactly(leaked[others].mean())
+
+
+def _add_accuracy(
+    found: Measured, subject: Subject, split: Split, nearest: np.ndarray | None, options: Options
+) -> np.ndarray | None:
+    """Return whether each row's nearest training row has its label, with NaN where it has none."""
     if (labels := subject.label_codes) is None:
-        return
-    predicted = splits.predicted_labels(
-        options.runner, subject.side.space, labels, split.is_training, nearest
-    )
-    is_judged = (labels >= 0) & (predicted >= 0)
+        return None
+    if "r2" in found.scores:
+        reason = found.undefined["nn_error"]
+        found.undefined |= dict.fromkeys(("test_accuracy", "test_accuracy_unleaked"), reason)
+        return None
+    space = subject.side.space
+    predicted = splits.predicted_labels(options.runner, space, labels, split.is_training, nearest)
+    is_judged, is_right = (labels >= 0) & (predicted >= 0), predicted == labels
     for name, rows in (
         ("test_accuracy", is_judged),
-        ("test_accuracy_unleaked", is_judged & ~leaked),
+        ("test_accuracy_unleaked", is_judged & ~found.rows["leaked"]),
     ):
         if rows.any():
-            found.scores[name] = splits.accuracy(
-                (predicted == labels)[rows], options.confidence_level
-            )
+            found.scores[name] = splits.accuracy(is_right[rows], options.confidence_level)
         else:
             reason = "the training rows or the others have no labels"
             found.undefined[name] = "all the other rows leaked" if is_judged.any() else reason
+    return np.where(is_judged, is_right, np.nan)
+
+
+def _add_shift(
+    found: Measured,
+    subject: Subject,
+    split: Split,
+    surveyed: Surveyed,
+    near: Duplicates,
+    options: Options,
+) -> None:
+    members = surveyed.rows["members"][:, : options.k]
+    shift = splits.shift_between_parts(subject, split, members, near.components, options)
+    found.scores |= {"shift": exactly(shift.size), "shift_p_value": exactly(shift.p_value)}
+    found.shifted_parts = shift.parts

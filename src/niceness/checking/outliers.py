@@ -7,7 +7,7 @@ from niceness.measures.typical_pairs import upper_fence
 # Where distances hardly vary, a row must also be this many times as remote as usual.
 LEAST_SCORE = 1.25
 # Its neighbours must lie this many times as densely as it does, or this many times as close.
-LEAST_DENSITY_RATIO, ENOUGH_REMOTENESS = 100, 5
+LEAST_DENSITY_RATIO, ENOUGH_REMOTENESS = 500, 5
 # A label has its own scale from the first many rows, and its own fence from the second.
 ROWS_FOR_SCALE, ROWS_FOR_FENCE = 5, 30
 
@@ -39,7 +39,9 @@ def outlier_scores(
             fences[rows] = max(fences[rows[0]], upper_fence(scores[rows][is_typical[rows]]))
     least = np.clip(LEAST_DENSITY_RATIO**inverse_dimension, LEAST_SCORE, ENOUGH_REMOTENESS)
     around = np.quantile(np.where(is_typical, remoteness, usual)[members], 0.25, axis=1)
-    return scores, (scores > fences.clip(min=LEAST_SCORE)) & (remoteness > least * around)
+    is_outlier = (scores > fences.clip(min=LEAST_SCORE)) & (remoteness > least * around)
+    # Where most rows have copies, their remoteness tells only how many.
+    return scores, is_outlier & ~(is_duplicate & (is_duplicate.mean() > 0.5))
 
 
 def _rows_by_label(labels: np.ndarray) -> list[np.ndarray]:

@@ -38,7 +38,9 @@ class Regression:
     def error_probabilities(self) -> np.ndarray:
         """Return the probability that each label is wrong, as if drawn from some other row."""
         errors = self.values - self.predictions
-        scale = max(np.median(np.abs(errors)) / student.ppf(0.75, DEGREES), 0.02 * self.values.std())
+        scale = max(
+            np.median(np.abs(errors)) / student.ppf(0.75, DEGREES), 0.02 * self.values.std()
+        )
         if_right = student.pdf(errors, DEGREES, scale=scale)
         if_wrong = student.pdf(self.values, DEGREES, np.median(self.values), self.values.std())
         share = MOST_WRONG / 10
@@ -78,7 +80,9 @@ def _r2(values: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     return 1 - np.square(values - predictions).mean(axis=0) / values.var(axis=0)
 
 
-def _by_neighbors(values: np.ndarray, near: np.ndarray, groups: np.ndarray | None) -> list[np.ndarray]:
+def _by_neighbors(
+    values: np.ndarray, near: np.ndarray, groups: np.ndarray | None
+) -> list[np.ndarray]:
     is_heard = np.ones(near.shape, bool) if groups is None else groups[near] != groups[:, None]
     centred, found = values - values.mean(axis=0), []
     for count in NEIGHBORS:

@@ -13,18 +13,19 @@ from niceness.base.display import Reported
 from niceness.base.output import PathLike, write_text
 from niceness.base.serialising.pickles import Pickled
 from niceness.base.serialising.schema import deserialise
-from niceness.base.values import Curve, Estimate, Frozen, Scores
-from niceness.checking.findings import verdict_on
-from niceness.checking.ranking import paired_gaps, ranking_verdict
+from niceness.base.values import NOTHING, Curve, Estimate, Frozen, Scores
+from niceness.checking.ranking import error_of, paired_gaps, ranking_verdict
 from niceness.checking.saved import checks_json
+from niceness.checking.verdict import verdict_on
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check(Frozen, Reported):
     """The result of `niceness.check`. `docs/check.md` defines its scores and columns.
 
-    `findings` are in the order to fix them. `rows` and `by_label` are dicts of columns.
-    `twin_threshold` is the distance, or under cosine the similarity, that makes near twins.
+    `findings` are in the order to fix them. `rows`, `by_label`, `by_part` and `by_threshold` are
+    dicts of columns. `twin_threshold` is the distance, or under cosine the similarity, that makes
+    near duplicates; unless you gave one, it is the median of the rows' own thresholds.
     `undefined` gives the reason for a score that `scores` lacks although its inputs were given.
     """
 
@@ -43,6 +44,10 @@ class Check(Frozen, Reported):
     pl_conditional: Curve | None
     pl_unary: Curve | None
     notes: tuple[str, ...]
+    standardized: bool = False
+    by_part: Mapping[str, np.ndarray] = NOTHING
+    by_threshold: Mapping[str, np.ndarray] = NOTHING
+    _has_one_threshold: bool = True
     _index: np.ndarray | None = None
     _index_names: tuple[Any, ...] = (None,)
     _unmet: tuple[str, ...] = ()
@@ -69,7 +74,7 @@ class CheckComparison(Mapping[str, Check], Reported, Pickled):
     _saved_verdict: str | None = None
 
     def __init__(self, checks: list[Check]) -> None:
-        self._checks = {c.name: c for c in sorted(checks, key=lambda c: c.scores["nn_error"].value)}
+        self._checks = {c.name: c for c in sorted(checks, key=error_of)}
 
     def __getitem__(self, name: str) -> Check:
         return self._checks[name]

@@ -9,7 +9,7 @@ import numpy as np
 from niceness.auditing.advice import on_columns, on_labels
 from niceness.auditing.given import Given, resolved
 from niceness.auditing.inputs import Subject, check_subject, with_groups
-from niceness.auditing.options import Options, check_options
+from niceness.auditing.options import Options, check_options, check_switch
 from niceness.auditing.run import with_context
 from niceness.base.errors import WARNING, InputError, warn
 from niceness.base.wording import counted
@@ -17,10 +17,15 @@ from niceness.base.work import working
 from niceness.checking.catalog import CHECK_SCORES
 from niceness.checking.findings import findings_of
 from niceness.checking.inputs import Split, check_chances, check_split, check_texts, check_threshold
+from niceness.checking.judging import LabelRequest
+from niceness.checking.measured import Measured
 from niceness.checking.measuring import measure
 from niceness.checking.result import Check, CheckComparison
-from niceness.data.alignment import aligned
-from niceness.data.vectors import any_matrix, check_same_rows
+from niceness.checking.standardizing import can_standardize, standardized_if_better
+from niceness.data.alignment import Aligner
+from niceness.data.annotated import representation
+from niceness.data.row_numbers import without_row_numbers
+from niceness.data.vectors import any_matrix, check_same_rows, is_anndata
 
 
 def check(
@@ -35,7 +40,7 @@ def check(
     pred_probs: Any = None,
     ids: Any = None,
     show: Any = None,
-    standardize: bool = False,
+    standardize: bool | str = "auto",
     unlabelled: Any = None,
     use_rep: str | None = None,
     align: bool | None = None,
@@ -54,16 +59,19 @@ def check(
     vectors : array-like, or dict of them
         Dense, sparse or on disk. A dict names several embeddings of the same rows, to be ranked.
     labels : array-like of shape (n_rows,), optional
-        Without them, it looks for twins, leaks, outliers and shift.
+        Classes, or a quantity. Without them, it looks for duplicates, leaks, outliers and shift.
     split : array-like of shape (n_rows,), optional
         Each row's part. Those marked "train", or else the largest part, are the training rows.
     groups : array-like of shape (n_rows,), optional
         Each row's patient, batch or speaker. Label errors then use neighbours from other groups.
     twin_threshold : float, optional
-        The greatest distance between near twins or, under cosine, their least similarity. The
-        default comes from the data.
+        The greatest distance between near duplicates or, under cosine, their least similarity. By
+        default each row has its own, from the distances around it.
     pred_probs : array-like of shape (n_rows, n_classes), optional
-        Your own model's chances, each made without that row, for the classes in sorted order.
+        Your own model's probabilities, each made without that row, for the classes in sorted order.
+    standardize : bool or "auto"
+        Z-score the columns first. The default does so if their scales are lopsided and the labels'
+        error then clearly falls; never for an `obsm` key, a vector column or several embeddings.
     show : array-like of shape (n_rows,), optional
         A text for each row, for the page.
 
@@ -76,10 +84,11 @@ def check(
     >>> bool(rows["label_issue"][100]), int(rows["suggested_label"][100])
     (True, 4)
     """
+    standardizes = check_switch(standardize, "standardize")
     options = check_options(
         metric=metric,
         k=k,
-        standardize=standardize,
+        standardize=standardizes,
         unlabelled=unlabelled,
         confidence_level=confidence_level,
         client=client,
@@ -87,28 +96,33 @@ def check(
         n_jobs=n_jobs,
     )
     columns = {"split": split, "groups": groups, "pred_probs": pred_probs, "show": show}
-    embeddings = (
-        _embeddings(vectors, labels, align)
-        if isinstance(vectors, Mapping)
-        else {"vectors": vectors}
-    )
-    first = next(iter(embeddings.values()))
+    named = _embeddings(vectors, labels) if isinstance(vectors, Mapping) else {"vectors": vectors}
+    (title, first), *others = named.items()
     given = resolved(Given(first, {}, labels, ids, columns=columns), use_rep, align)
-    embeddings |= {next(iter(embeddings)): given.original}
-    checks = run_checks(embeddings, given, twin_threshold, options)
+    embeddings, matched = {title: given.original}, Aligner(first, title, align)
+    notes: list[str] = []
+    for name, other in others:
+        other = matched(other, name)
+        other = representation(other, use_rep) if is_anndata(other) else other
+        embeddings[name] = without_row_numbers(other, name, notes)
+    given = replace(given, notes=(*given.notes, *matched.notes, *notes))
+    checks = run_checks(embeddings, given, twin_threshold, standardizes is None, options)
     return CheckComparison(checks) if isinstance(vectors, Mapping) else checks[0]
 
 
-def _embeddings(vectors: Mapping[Any, Any], labels: Any, align: bool | None) -> dict[str, Any]:
+def _embeddings(vectors: Mapping[Any, Any], labels: Any) -> dict[str, Any]:
     named = {str(name): matrix for name, matrix in vectors.items()}
     if labels is None or not named or len(named) < len(vectors):
         raise InputError("to rank embeddings, pass labels and a dict of them with distinct names")
-    title, first = next(iter(named.items()))
-    return {name: aligned(matrix, name, first, title, align) for name, matrix in named.items()}
+    return named
 
 
 def run_checks(
-    embeddings: dict[str, Any], given: Given, threshold: Any, options: Options
+    embeddings: dict[str, Any],
+    given: Given,
+    threshold: Any,
+    may_standardize: bool,
+    options: Options,
 ) -> list[Check]:
     if options.metric == "dot":
         raise InputError("check needs distances, which products are not; use cosine or euclidean")
@@ -118,10 +132,16 @@ def run_checks(
     )
     for name, matrix in embeddings.items():
         check_same_rows(any_matrix(matrix, name).shape[0], name, n_rows, next(iter(embeddings)))
+    given = replace(given, is_embedding=given.is_embedding or len(embeddings) > 1)
+
+    def checked(name: str, is_quantity: bool = False) -> Check:
+        terms = (distance, may_standardize, is_quantity, options)
+        return _checked(name, embeddings[name], given, *terms)
+
     with working(options.n_jobs, executor=options.runner.executor):
-        checks = [
-            _checked(name, matrix, given, distance, options) for name, matrix in embeddings.items()
-        ]
+        checks = list(map(checked, embeddings))
+        if any("r2" in found.scores for found in checks):  # a poor embedding cannot show that
+            checks = [c if "r2" in c.scores else checked(c.name, is_quantity=True) for c in checks]
     for note in dict.fromkeys(note for found in checks for note in found.notes):
         if note.startswith(WARNING):
             warn(note.removeprefix(WARNING))
@@ -129,11 +149,19 @@ def run_checks(
 
 
 def _checked(
-    name: str, vectors: Any, given: Given, distance: float | None, options: Options
+    name: str,
+    vectors: Any,
+    given: Given,
+    distance: float | None,
+    may_standardize: bool,
+    is_quantity: bool,
+    options: Options,
 ) -> Check:
-    subject = check_subject(vectors, given.labels, options, given.ids, 0, name)
+    subject = check_subject(
+        vectors, given.labels, options, given.ids, 0, name, takes_quantities=True
+    )
     n_rows, columns = subject.n_rows, {n: c for n, c in given.columns.items() if c is not None}
-    subject = with_groups(subject, columns.get("groups"))
+    subject = replace(with_groups(subject, columns.get("groups")), is_embedding=given.is_embedding)
     split = check_split(columns["split"], n_rows) if "split" in columns else None
     chances = (
         check_chances(columns["pred_probs"], subject.labels) if "pred_probs" in columns else None
@@ -141,8 +169,13 @@ def _checked(
     rows = {"row": np.arange(n_rows)} | ({} if subject.ids is None else {"id": subject.ids})
     if "show" in columns:
         rows["text"] = check_texts(columns["show"], n_rows)
-    found = measure(subject, split, chances, distance, options)
-    distance = found.twin_distance if distance is None else distance
+    as_given, notes = subject.side, []
+    if may_standardize and (better := standardized_if_better(subject, options)):
+        subject, notes = better[0], [better[1]]
+    elif not (subject.is_embedding or (may_standardize and can_standardize(subject))):
+        notes = list(on_columns(as_given.data.vectors, options))
+    side = subject.side if distance is None else as_given
+    found = measure(subject, side, split, LabelRequest(chances, is_quantity), distance, options)
     result = Check(
         name,
         None,
@@ -150,17 +183,26 @@ def _checked(
         subject.side.metric,
         options.k,
         options.confidence_level,
-        round(1 - distance**2 / 2, 15) if options.metric == "cosine" else distance,
+        _as_threshold(found.twin_distance if distance is None else distance, options),
         {score: found.scores[score] for score in CHECK_SCORES if score in found.scores},
         found.undefined,
         (),
         rows | found.rows,
-        _by_label(subject, found.rows),
+        {} if "r2" in found.scores else _by_label(subject, found.rows),
         found.curves[0],
         found.curves[1],
-        tuple(_notes(subject, split, options)),
+        (*notes, *_notes(subject, split, found, options)),
+        standardized=options.standardize or subject.side is not as_given,
+        by_part=found.by_part,
+        by_threshold=found.by_threshold,
+        _has_one_threshold=distance is not None,
     )
-    return with_context(replace(result, findings=findings_of(result, subject.groups)), given)
+    result = replace(result, findings=findings_of(result, subject, split, found))
+    return with_context(result, given)
+
+
+def _as_threshold(distance: float, options: Options) -> float:
+    return round(1 - distance**2 / 2, 15) if options.metric == "cosine" else distance
 
 
 def _by_label(subject: Subject, rows: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -187,14 +229,25 @@ def _by_label(subject: Subject, rows: dict[str, np.ndarray]) -> dict[str, np.nda
     }
 
 
-def _notes(subject: Subject, split: Split | None, options: Options) -> Iterator[str]:
+def _notes(
+    subject: Subject, split: Split | None, found: Measured, options: Options
+) -> Iterator[str]:
     if split and split.is_guess:
         yield (
-            f"No part is called train, so the largest, {split.name!r}, is taken as the training "
-            "rows."
+            f"No part is called train, so the largest, {split.names[0]!r}, is taken as the "
+            "training rows."
         )
-    yield from on_columns(subject.side.data.vectors, options)
-    if labels := subject.labels:
+    if groups := found.doubtful:
+        yield (
+            f"{sum(len(group.rows) for group in groups):,} rows lie in {len(groups):,} tight "
+            "groups, which were taken for clusters. If they are copies, such as augmented versions "
+            "of one row, pass "
+            f"twin_threshold={_as_threshold(found.doubtful_distance, options):.6g}."
+        )
+    if (labels := subject.labels) and "r2" in found.scores:
+        if labels.n_missing:
+            yield f"The label scores leave out {counted(labels.n_missing, 'row')} with no label."
+    elif labels:
         yield from on_labels(labels)
         if count := int((np.bincount(labels.codes[labels.rows]) == 1).sum()):
             yield (

@@ -1,9 +1,10 @@
 """Whether any two parts of a split come from different distributions.
 
-It is Schilling's nearest-neighbour test, for each ordered pair of parts. Of one part's neighbours in
-either part, are more in its own than chance allows? Both orders are needed: noisy test rows are no
-nearer to each other than to the training rows, but the training rows keep to themselves. The parts
-are shuffled over the same neighbours, and the largest standardised excess gives one p-value for all.
+It is Schilling's nearest-neighbour test, for each ordered pair of parts. Of one part's neighbours
+in either part, are more in its own than chance allows? Both orders are needed: noisy test rows are
+no nearer to each other than to the training rows, but the training rows keep to themselves. The
+parts are shuffled over the same neighbours, and the largest standardised excess gives one p-value
+for all.
 """
 
 from dataclasses import dataclass
@@ -38,10 +39,14 @@ def shift_of(members: np.ndarray, parts: np.ndarray, significance: float, seed: 
         return np.where(np.isfinite(found) & ~np.eye(count, dtype=bool), found, 0).ravel()
 
     generator = np.random.default_rng([seed, 6])
-    found = np.array([excess(parts), *(excess(generator.permutation(parts)) for _ in range(SHUFFLES))])
+    found = np.array(
+        [excess(parts), *(excess(generator.permutation(parts)) for _ in range(SHUFFLES))]
+    )
     spread = found.std(axis=0)
     scores = np.where(spread > 0, (found - found.mean(axis=0)) / spread.clip(min=1e-12), -np.inf)
     p_values = (scores.max(axis=1)[:, None] >= scores[0]).mean(axis=0)
     is_clear = p_values <= significance
-    pair = int(np.where(is_clear, found[0], -np.inf).argmax() if is_clear.any() else scores[0].argmax())
+    pair = int(
+        np.where(is_clear, found[0], -np.inf).argmax() if is_clear.any() else scores[0].argmax()
+    )
     return Shift(float(found[0, pair]), float(p_values[pair]), divmod(pair, count))

@@ -28,7 +28,14 @@ BLOCK = 4096
 class Models:
     """A logistic regression, and a discriminant on Gaussian bumps about the landmarks."""
 
-    def __init__(self, space: Space, labels: np.ndarray, near: np.ndarray, groups: np.ndarray | None, seed: int) -> None:
+    def __init__(
+        self,
+        space: Space,
+        labels: np.ndarray,
+        near: np.ndarray,
+        groups: np.ndarray | None,
+        seed: int,
+    ) -> None:
         self.labels, self.n_classes = labels, int(labels.max()) + 1
         self.seed, self.landmarks = seed, Landmarks(space, LANDMARKS, LINEAR_WIDTH, seed)
         self.huddles = _folds(near, seed)

@@ -19,7 +19,8 @@ from niceness.engine.tiles import Runner
 from niceness.measures.estimates import Estimator
 from niceness.stats.fractions import binomial_interval
 
-# Other thresholds to show: cosine similarities, or else quantiles of the distance to a training row.
+# Other thresholds to show: cosine similarities, or else quantiles of the distance to a training
+# row.
 SIMILARITIES, QUANTILES = (0.99, 0.98, 0.95, 0.9), (0.01, 0.05, 0.1, 0.25, 0.5)
 # Once duplicates are more of the rows than this, the others' neighbours are found again.
 FEW_DUPLICATES = 0.1
@@ -38,7 +39,7 @@ def predicted_labels(
     is_training: np.ndarray,
     nearest: np.ndarray | None,
 ) -> np.ndarray:
-    """Of each row's nearest training row that has one. `nearest`, if known, may name one with none."""
+    """Of each row's nearest labelled training row. `nearest`, if known, may name any other."""
     if nearest is None:
         nearest, again = np.full(len(labels), -1), np.flatnonzero(~is_training)
     else:
@@ -60,7 +61,7 @@ def accuracy(is_right: np.ndarray, confidence_level: float) -> Estimate:
 def by_threshold(
     space: Space, keys: np.ndarray, rights: np.ndarray | None, is_cosine: bool
 ) -> dict[str, np.ndarray]:
-    """`keys` are to each test row's nearest training row; `rights` is 1, 0, or NaN if not judged."""
+    """`keys` are to each test row's nearest training row. `rights` has 1, 0 or NaN for each."""
     if is_cosine:
         thresholds = np.array(SIMILARITIES)
         distances = np.sqrt(2 - 2 * thresholds)

@@ -24,11 +24,15 @@ TESTED_ROWS = 4000
 MOST_ERROR, SIGNIFICANCE = 0.9, 0.01
 
 
+def can_standardize(subject: Subject) -> bool:
+    is_plain = subject.side.metric in METRICS and not is_sparse(subject.side.data.vectors)
+    return is_plain and subject.labels is not None and not subject.is_embedding
+
+
 def standardized_if_better(subject: Subject, options: Options) -> tuple[Subject, str] | None:
     """Return the subject with z-scored columns, and a note that says why; or None to leave it."""
-    side, labels = subject.side, subject.labels
-    vectors = side.data.vectors
-    if subject.is_embedding or not labels or side.metric not in METRICS or is_sparse(vectors):
+    side, labels, vectors = subject.side, subject.labels, subject.side.data.vectors
+    if not labels or not can_standardize(subject):
         return None
     rows = bounded_sample(labels.rows, TESTED_ROWS, options.seed)
     some = check_vectors(vectors[rows], "vectors")
@@ -67,7 +71,7 @@ def _may_be_quantity(subject: Subject) -> bool:
 def _errors(
     vectors: np.ndarray, metric: str, subject: Subject, rows: np.ndarray, options: Options
 ) -> np.ndarray:
-    """Return each row's error: whether its nearest has another label or, for numbers, by how much."""
+    """Return whether each row's nearest has another label or, for numbers, how far off it is."""
     assert subject.labels
     space, everyone = make_space(vectors, metric, "vectors"), np.arange(len(rows))
     codes = subject.labels.codes[rows]

@@ -21,7 +21,9 @@ from niceness.measures.labels import label_rows
 
 @dataclass(frozen=True)
 class Surveyed:
-    rows: RowValues  # `members` and `keys` of the k or `DEPTH` nearest, and with labels their scores
+    rows: (
+        RowValues  # `members` and `keys` of the k or `DEPTH` nearest, and with labels their scores
+    )
     voters: np.ndarray | None  # more neighbours, in float32's order
     totals: dict[Reduction, Any]
 
@@ -42,10 +44,14 @@ def survey(subject: Subject, options: Options, riders: list[Reduction]) -> Surve
     return Surveyed(rows, voters, totals)
 
 
-def _scored(k: int, depth: int, labels: np.ndarray | None, lots: np.ndarray, found: Neighborhoods) -> RowValues:
+def _scored(
+    k: int, depth: int, labels: np.ndarray | None, lots: np.ndarray, found: Neighborhoods
+) -> RowValues:
     near = found.original
     turns = (lots[near.members] - lots[found.rows, None]) % len(lots)
-    order = np.lexsort((turns, np.where(near.members >= 0, near.ranks.closer, len(lots))))[:, :depth]
+    order = np.lexsort((turns, np.where(near.members >= 0, near.ranks.closer, len(lots))))[
+        :, :depth
+    ]
     lists = {
         name: np.take_along_axis(getattr(near, name), order, 1) for name in ("members", "keys")
     }

@@ -9,11 +9,14 @@ where they are not. The data says how much of each to take.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 
 from niceness.base.progress import announce
+from niceness.base.values import Estimate, exactly
 from niceness.checking.blend import Blend, candidates_of
 from niceness.checking.signs import Models
 from niceness.engine.space import Space
+from niceness.stats.fractions import binomial_interval
 
 VOTERS, UNHEARD = 50, 4
 # The ranks over which each vote's weights fall to a third.
@@ -28,20 +31,35 @@ LEAST_CLUMPING = 0.005
 MOST_OF_GUESSING = 0.75
 # Nor can they judge a class of which they recognise no more than this share.
 LEAST_RECOGNISED = 0.15
+# As many rows are marked as are expected to be wrong, but none that is less likely so than this.
+# Some row must also be more likely wrong than right.
+LEAST_MARKED = 0.2
+MOST_FACTOR = 20
 
 
 class Suspicions(NamedTuple):
-    chances: np.ndarray
+    probabilities: np.ndarray
     rivals: np.ndarray  # each row's likeliest other class
-    marks: np.ndarray  # on as many as are thought to be wrong
+    marks: np.ndarray  # on those to review
+    share: Estimate  # that is marked, within a range for the share that is wrong
+    linear_error: float | None = None
 
 
 def suspicions_of(
-    space: Space, labels: np.ndarray, near: np.ndarray, given: np.ndarray | None, seed: int
+    space: Space,
+    labels: np.ndarray,
+    near: np.ndarray,
+    groups: np.ndarray | None,
+    given: np.ndarray | None,
+    confidence_level: float,
+    seed: int,
 ) -> Suspicions:
     """`near` has each row's neighbours, nearest first. `given` are the user's chances by class."""
-    models = Models(space, labels, near, seed) if Models.suit(labels) else None
+    if not labels.any():
+        return Suspicions(np.zeros(len(labels)), labels, labels > 0, exactly(0))
+    models = Models(space, labels, near, groups, seed) if Models.suit(labels) else None
     guesses = models.linear((STIFF, FREE)) if models else []
+    linear_error = min((float(np.mean(g.argmax(axis=1) != labels)) for g in guesses), default=None)
     guesses += [] if given is None else [np.log(given.clip(min=1e-30))]
     candidates = candidates_of(labels, near, guesses)
     fixed = [candidates.pick(guess).clip(min=LEAST_LOG) for guess in guesses]
@@ -64,16 +82,39 @@ def suspicions_of(
     far_odds = far.odds ** (2 / 3) * (
         Blend(stiff, candidates, seed, far.noise) if stiff else far
     ).odds ** (1 / 3)
-    clumping = _clumping(far_odds, far.noise, labels[near[:, 0]] == labels)
+    clumping = _clumping(far_odds, far.noise.rate, labels[near[:, 0]] == labels)
     odds = clumping * far_odds + (1 - clumping) * close.odds
     rivals = np.where(clumping * far_odds > odds / 2, far.rivals, close.rivals)
-    n_wrong = max(round(far.noise * len(labels)), int((odds > 1).sum()))
-    is_telling = far.noise < MOST_OF_GUESSING * (1 - np.bincount(labels).max() / len(labels))
-    sizes = np.bincount(labels)
-    is_known = (np.bincount(labels, close.agrees) > LEAST_RECOGNISED * sizes)[labels]
-    marks = (np.argsort(-odds, kind="stable").argsort() < n_wrong * is_telling) & is_known
+    sizes, noise = np.bincount(labels), far.noise
+    is_telling = np.mean(~close.agrees) < MOST_OF_GUESSING * (1 - sizes @ sizes / len(labels) ** 2)
+    is_judged = (np.bincount(labels, close.agrees) > LEAST_RECOGNISED * sizes) & (sizes > 1)
+    delta = 1 - confidence_level
+    low = noise.lower_bound(delta / 2) * is_telling
+    # A clump of wrong labels makes its own rows less clear, so it leaves no level floor.
+    odds = _raised_to(odds, max(noise.rate * (low > 0), clumping * noise.broad_rate))
+    probabilities, may_mark = odds / (1 + odds), is_judged[labels] & is_telling
+    # Rows that the models cannot judge keep their order, below all that are marked.
+    probabilities[~may_mark] *= LEAST_MARKED
     # A class of one row has no classmate to speak for it, which is no evidence against it.
-    return Suspicions(odds / (1 + odds) * (sizes > 1)[labels], rivals, marks)
+    probabilities[sizes[labels] == 1] = 0
+    ranks = np.argsort(-probabilities, kind="stable").argsort()
+    marks = (ranks < round(probabilities.sum())) & (probabilities > LEAST_MARKED)
+    marks &= probabilities.max() > 0.5
+    high = binomial_interval(np.count_nonzero(~close.agrees), len(labels), delta)[1]
+    value = float(marks.mean())
+    share = Estimate(value, min(value, low), max(value, float(high)))
+    return Suspicions(probabilities, rivals, marks, share, linear_error)
+
+
+def _raised_to(odds: np.ndarray, share: float) -> np.ndarray:
+    """Return the odds, scaled up if need be so that this share of rows is expected to be wrong."""
+
+    def excess(factor: float) -> float:
+        return float(np.mean(factor * odds / (1 + factor * odds))) - share
+
+    if excess(1) >= 0:
+        return odds
+    return odds * (MOST_FACTOR if excess(MOST_FACTOR) <= 0 else brentq(excess, 1, MOST_FACTOR))
 
 
 def _votes(matches: np.ndarray, beliefs: np.ndarray, n_unheard: int) -> list[np.ndarray]:

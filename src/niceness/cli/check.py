@@ -30,14 +30,19 @@ def check(
     k: flags.K = 10,
     twin_threshold: Annotated[
         float | None,
-        Option(metavar="T", help="Near twins' distance, or cosine.  [default: from the data]"),
+        Option(metavar="T", help="Near duplicates' distance, or cosine.  [default: from the data]"),
     ] = None,
     pred_probs: Annotated[
-        str | None, Option(metavar="DATA", help="Your model's out-of-sample chances, by class.")
+        str | None,
+        Option(metavar="DATA", help="Your model's out-of-sample probabilities, by class."),
     ] = None,
     standardize: Annotated[
-        bool, Option("--standardize", help="Z-score the columns first.")
-    ] = False,
+        bool | None,
+        Option(
+            "--standardize/--no-standardize",
+            help="Z-score the columns first.  [default: if the labels' error clearly falls]",
+        ),
+    ] = None,
     unlabelled: flags.Unlabelled = None,
     id_column: flags.Id = None,
     confidence_level: flags.Confidence = 0.95,
@@ -52,7 +57,7 @@ def check(
     html: flags.Html = None,
     jobs: flags.Jobs = None,
 ) -> None:
-    """Say whether labels can be learnt and a test score believed; find twins and wrong labels."""
+    """Say whether labels can be learnt and a test score believed; find duplicates and errors."""
     from niceness.auditing.given import Given
     from niceness.auditing.options import check_options
     from niceness.checking.result import CheckComparison
@@ -95,9 +100,8 @@ def check(
     given = Given(inputs.named, {}, label_values, inputs.ids(), (), title, None, columns)
     given = replace(given, is_embedding=inputs.is_embedding)
     with connected(scheduler) as client:
-        checks = run_checks(
-            embeddings, given, twin_threshold, replace(options, runner=runner_for(client))
-        )
+        options = replace(options, runner=runner_for(client))
+        checks = run_checks(embeddings, given, twin_threshold, standardize is None, options)
     checks = [replace(c, _unmet=tuple(filter(None, (t.failure(c) for t in tests)))) for c in checks]
     if rows is not None:
         write_rows(checks, rows, "embedding" if embedding else None)

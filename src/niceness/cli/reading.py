@@ -160,7 +160,10 @@ def with_scanpy_input(data: str, reduced: Sequence[str]) -> tuple[str, ScanpyInp
     found = cells.input_of(filter(None, map(cells.find, names)))
     if not found.note:
         return (f"{data}:X" if all(map(cells.find, names)) else data), found
-    return f"{data}:{'obsm/' * (found.key != 'X' and found.key not in cells.names)}{found.key}", found
+    return (
+        f"{data}:{'obsm/' * (found.key != 'X' and found.key not in cells.names)}{found.key}",
+        found,
+    )
 
 
 def query_column(text: str | None) -> str | None:

@@ -105,7 +105,7 @@ def _input_of(
     if source == key:
         return ScanpyInput()
     is_cut = source != "X" and n_pcs and n_pcs < widths.get(source, 0)
-    found = (source, int(n_pcs) if is_cut else None, recorded.get("metric", "euclidean"))
+    found = (source, n_pcs if is_cut else None, recorded.get("metric", "euclidean"))
     reason = f"as uns[{record!r}] records" if recorded else "which Scanpy takes by default"
     if not recorded and source == "X":
         reason = "since nothing records another input"

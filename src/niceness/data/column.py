@@ -18,9 +18,7 @@ def check_column(source: Any, n_rows: int, name: str, of: str) -> np.ndarray:
     return values
 
 
-def given_values(
-    source: Any, n_rows: int, name: str, of: str
-) -> tuple[np.ndarray, np.ndarray]:
+def given_values(source: Any, n_rows: int, name: str, of: str) -> tuple[np.ndarray, np.ndarray]:
     """The values that are not missing, and which rows have those."""
     values = _as_array(source)
     if values.ndim == 2 and values.shape[1] == 1:

@@ -48,7 +48,12 @@ class Labels:
 
 
 def check_labels(
-    source: Any, n_rows: int, name: str = "labels", of: str = "original", unlabelled: Any = None, takes_quantities: bool = False
+    source: Any,
+    n_rows: int,
+    name: str = "labels",
+    of: str = "original",
+    unlabelled: Any = None,
+    takes_quantities: bool = False,
 ) -> Labels:
     """`unlabelled` lists values that mean no label, besides None, NaN and empty text."""
     values, is_given = given_values(source, n_rows, name, of)

@@ -63,8 +63,9 @@ def refuse_partial_search(spec: str) -> None:
     if probes and (probes[1] == "all" or (lists[1] and int(probes[1]) >= int(lists[1]))):
         return
     raise InputError(
-        f"{spec} searches only some of its lists, and an audit cannot see what that misses; measure "
-        "its recall with shrink (--codecs), or end the spec with ,nprobe=all to audit the codes alone"
+        f"{spec} searches only some of its lists, and an audit cannot see what that misses; "
+        "measure its recall with shrink (--codecs), or end the spec with ,nprobe=all to audit the "
+        "codes alone"
     )
 
 

@@ -63,7 +63,7 @@ def _findings(audit: Audit, is_named: bool) -> list[str]:
 
 
 def leading_findings(audit: Audit, count: int) -> list[Finding]:
-    """Return the `count` most serious that name groups, shared between their kinds; and the rest."""
+    """Return `count` findings on groups, shared between their two kinds, and all the others."""
     kinds = [[f for f in audit.findings if f.kind == kind] for kind in ("merged", "split")]
     in_turn = [finding for pair in zip_longest(*kinds) for finding in pair if finding]
     dropped = set(map(id, in_turn[count:]))
@@ -72,7 +72,7 @@ def leading_findings(audit: Audit, count: int) -> list[Finding]:
 
 def _next_step(audits: Sequence[Audit]) -> str:
     if not audits[0].reduced:
-        return "To find wrong labels, twins and leaked test rows, run check."
+        return "To find wrong labels, duplicates and leaked test rows, run check."
     if any(audit._neighbors is None and not audit.baselines for audit in audits):
         return "For baselines and findings, pass explain=True (--explain)."
     if all(mark == GOOD for audit in audits for mark in marks_of(audit).values()):

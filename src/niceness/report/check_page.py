@@ -19,10 +19,10 @@ from niceness.report.summary import Table
 LISTED_ROWS, LISTED_LABELS, UNFOLDED_LABELS = 15, 300, 30
 # For each kind of finding: a title, the column that names a row's partner, and what that is.
 ROW_LISTS = {
-    "leaked": ("Leaked rows", "nearest_train_row", "its training twin"),
-    "conflicting_twins": ("Twins whose labels disagree", "", "its twin"),
+    "leaked": ("Leaked rows", "nearest_train_row", "its duplicate in training"),
+    "conflicting_twins": ("Duplicates whose labels disagree", "", "its duplicate"),
     "wrong_labels": ("Labels to review", "suggesting_row", "a neighbour that suggests it"),
-    "twins": ("Twins", "nearest_row", "its nearest twin"),
+    "twins": ("Duplicates", "nearest_row", "its nearest duplicate"),
     "outliers": ("Outliers", "nearest_row", "its nearest row"),
 }
 FIGURES = {"wrong_labels": ("suggested_label", "label_score"), "outliers": ("outlier_score",)}
@@ -72,7 +72,7 @@ def _rows(check: Check, finding: Finding) -> Listing:
 
 
 def _pairs(check: Check, finding: Finding) -> Iterator[tuple[int, int]]:
-    """Of a group of twins, one pair."""
+    """Of a group of duplicates, one pair."""
     groups, seen, column = check.rows["duplicate_group"], set(), ROW_LISTS[finding.kind][1]
     for row in finding.rows.tolist():
         if finding.kind.endswith("twins"):

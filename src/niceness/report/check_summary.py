@@ -1,11 +1,16 @@
 """The table and the plain sentences for one check or several."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
-from niceness.base.wording import counted, number
+from niceness.base.errors import listing
+from niceness.base.values import exactly
+from niceness.base.wording import counted, joined, number, percent
 from niceness.checking.catalog import CHECK_SCORES
 from niceness.checking.result import Check, CheckComparison
 from niceness.report.summary import Summary, Table, estimate
+
+LISTED_PARTS = 5
 
 
 def check_summary(result: Check | CheckComparison) -> Summary:
@@ -17,13 +22,16 @@ def check_summary(result: Check | CheckComparison) -> Summary:
         if any(name in check.scores for check in checks)
     ]
     notes = [note for check in checks for note in check.notes]
-    notes += [f"{name} is undefined: {why}." for name, why in first.undefined.items()]
+    for reason in dict.fromkeys(first.undefined.values()):
+        names = listing(name for name, why in first.undefined.items() if why == reason)
+        notes.append(f"Undefined: {names} ({reason}).")
     if isinstance(result, CheckComparison):
         lines.insert(1, ["  above the best", *map(estimate, result.gaps.values())])
         answers.append(f"With {first.name}: {first.verdict}")
     header = ["", *(check.name if len(checks) > 1 else "score" for check in checks)]
     return Summary(
-        f"{counted(first.n_rows, 'row')}, {first.metric}, k = {first.k}",
+        f"{counted(first.n_rows, 'row')}, {first.metric}, k = {first.k}"
+        + ", standardized" * first.standardized,
         Table(header, lines),
         _sentences(checks),
         list(dict.fromkeys(notes)),
@@ -45,10 +53,54 @@ def _sentences(checks: Sequence[Check]) -> list[str]:
         if first.metric == "cosine"
         else f"a distance of {threshold} or less"
     )
-    sentences = [f"Near twins have {near}; twin_threshold (--twin-threshold) changes that."]
+    if not first._has_one_threshold:
+        near = f"a threshold that follows the distances around each row, typically {near}"
+    sentences = [
+        f"Near duplicates have {near}; twin_threshold (--twin-threshold) sets one for all rows.",
+        *_on_thresholds(first),
+        *_on_parts(first),
+    ]
+    if first.scores.get("label_issues", exactly(0)).high > 0 and not any(
+        finding.kind == "wrong_labels" for finding in first.findings
+    ):
+        sentences.append(
+            "No label is more likely wrong than right, but up to "
+            f"{percent(first.scores['label_issues'].high)} of them may be. To look, review the "
+            "rows with the highest label_score."
+        )
     if "test_accuracy" in first.scores or len(checks) > 1:
         sentences.append(
-            f"Intervals are for further rows like these, with {100 * first.confidence_level:g}% "
+            "Intervals of accuracy and of gaps are for further rows like these, with "
+            f"{100 * first.confidence_level:g}% "
             "confidence." + " Those of the gaps are approximate." * (len(checks) > 1)
         )
     return sentences
+
+
+def _on_thresholds(check: Check) -> Iterator[str]:
+    if not (table := check.by_threshold):
+        return
+    cases = [
+        f"{percent(share)} at {value:g}"
+        for value, share in zip(table["threshold"], table["leaked"], strict=True)
+    ]
+    text = f"With one threshold for all rows, the test rows that leak would be {joined(cases)}."
+    if "test_accuracy" in check.scores:
+        scores = ["none" if a != a else percent(a) for a in table["test_accuracy_unleaked"]]
+        whole = percent(check.scores["test_accuracy"].value)
+        text += f" Without them, the accuracy of {whole} would be {joined(scores)}."
+    yield text
+
+
+def _on_parts(check: Check) -> Iterator[str]:
+    if len((table := check.by_part).get("part", ())) < 2:
+        return
+    for place, name in enumerate(table["part"][:LISTED_PARTS]):
+        text = (
+            f"Of the {table['size'][place]:,} rows of {name!r}, {percent(table['leaked'][place])} "
+            "leaked"
+        )
+        accuracy = table["test_accuracy"][place] if "test_accuracy" in table else math.nan
+        yield text + (
+            "." if math.isnan(accuracy) else f", and the accuracy is {percent(accuracy)}."
+        )

@@ -53,7 +53,8 @@ def _(profile: PairProfile) -> Summary:
     sentence = (
         f"Intervals hold on this data set with {percent(profile.confidence_level)} confidence."
     )
-    return Summary(title, Table(["", "share of pairs"], lines), [sentence])
+    scale = [f"Reduced distances are multiplied by {profile.scale:.4g}."] * bool(profile.reduced)
+    return Summary(title, Table(["", "share of pairs"], lines), [sentence, *scale])
 
 
 @summarize.register
@@ -71,4 +72,4 @@ def _(curve: LearningCurve) -> Summary:
     if curve.error_ungrouped is not None:
         header = ["training rows", "from other groups", "from any row"]
         lines = [[*line, number(e)] for line, e in zip(lines, curve.error_ungrouped, strict=True)]
-    return Summary("Expected 1-NN error", Table(header, lines), sentences)
+    return Summary("Expected 1-NN error", Table(header, lines), sentences, list(curve.notes))

@@ -9,13 +9,10 @@ from niceness.auditing.inputs import Side, Subject, restricted
 from niceness.auditing.options import Options
 from niceness.base.errors import InputError
 from niceness.base.values import Estimate, exactly
-from niceness.data.blocks import Selection, map_blocks
 from niceness.data.sparse import is_sparse
-from niceness.data.vectors import check_any_vectors
 from niceness.engine.metrics import BIT_METRICS, PRECOMPUTED, make_space
-from niceness.linalg.unit_rows import unit_rows
 from niceness.measures.neighbors import rank_weight, triangle, undefined_scores
-from niceness.reducers.apply import Reduced, transformed
+from niceness.reducers.apply import transformed
 from niceness.reducers.specs import reducer
 
 SHOWN = ("recall", "rnx_auc", "trustworthiness", "continuity", "pearson")
@@ -53,7 +50,9 @@ def pca_side(subject: Subject, like: Side, options: Options) -> Side | None:
     if options.metric == PRECOMPUTED:
         return None
     metric = "euclidean" if like.metric in (PRECOMPUTED, *BIT_METRICS) else like.given_metric
-    pca = reducer(f"pca:{pca_width(subject, like)}", metric=options.metric, random_state=options.seed)
+    pca = reducer(
+        f"pca:{pca_width(subject, like)}", metric=options.metric, random_state=options.seed
+    )
     try:
         data = transformed(pca, "pca", subject.side.data.vectors, None)
         return Side("pca", data, metric, make_space(data.vectors, metric, "pca"), like.has_own_unit)

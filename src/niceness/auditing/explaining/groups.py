@@ -73,4 +73,6 @@ def clusters_of(space: Space, seed: int) -> Groups:
             fitted = kmeans(sketch(bounded_sample(everyone, FITTED_ROWS, seed)), count, 30, seed)
         found = [fitted.predict(sketch(everyone[span])) for span in spans(space.n_rows, 2**14)]
         codes = np.unique(np.concatenate(found), return_inverse=True)[1]
-    return Groups(codes, np.array([f"cluster {code}" for code in range(codes.max() + 1)], object), False)
+    return Groups(
+        codes, np.array([f"cluster {code}" for code in range(codes.max() + 1)], object), False
+    )

@@ -1,4 +1,4 @@
-"""The neighbours that findings are drawn from: the anchors', and more for labels with few anchors."""
+"""The neighbours that findings rest on: the anchors', and more for labels with few anchors."""
 
 from dataclasses import dataclass
 

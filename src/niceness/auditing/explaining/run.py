@@ -131,14 +131,18 @@ class Explainer:
         )
         named = {} if groups.are_labels else {"cluster": groups.names[groups.codes[anchors]]}
         others = (
-            np.setdiff1d(np.column_stack([rows, near.original, near.reduced]), anchors) if audit.sample else None
+            np.setdiff1d(np.column_stack([rows, near.original, near.reduced]), anchors)
+            if audit.sample
+            else None
         )
         places = None if others is None else positions_of(side, others)
         return replace(
             audit,
             findings=(*faults, *filter(None, [overall, _misplaced(audit, groups)])),
             by_label=_by_label(audit, seen, groups, islands, after),
-            _is_undersampled=bool((groups.counts_among(rows) < groups.sizes.clip(max=LEAST_ANCHORS)).any()),
+            _is_undersampled=bool(
+                (groups.counts_among(rows) < groups.sizes.clip(max=LEAST_ANCHORS)).any()
+            ),
             rows=audit.rows | named,
             _grouping=grouping,
             _bystanders=None if others is None or places is None else Bystanders(others, places),

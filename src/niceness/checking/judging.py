@@ -1,0 +1,121 @@
+"""What a check says of labels: how well they can be predicted, and which of them may be wrong."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from niceness.auditing.assembly import audits_of
+from niceness.auditing.inputs import Subject
+from niceness.auditing.options import Options
+from niceness.auditing.partly_labelled import with_gaps
+from niceness.base.values import exactly
+from niceness.checking.measured import Measured, Table
+from niceness.checking.quantities import Regression, regression
+from niceness.checking.surveying import Surveyed
+from niceness.checking.wrong_labels import suspicions_of
+from niceness.measures.labels import grouped_label_rows
+
+# Up to the first many rows, the PL curves are exact. Beyond, they have the second of anchors.
+MOST_EXACT_ROWS, ANCHORS = 5000, 1000
+CLASS_SCORES = ("nn_error", "nn_error_ungrouped", "knn_error", "neighborhood_hit")
+# With this share of the rows having near duplicates, the error is also measured without those.
+MANY_DUPLICATES = 0.05
+
+
+@dataclass(frozen=True)
+class LabelRequest:
+    probabilities: np.ndarray | None = None  # the user's, for every row and class
+    is_quantity: bool = False  # as another embedding has shown
+
+
+def add_labels(
+    found: Measured,
+    subject: Subject,
+    labelled: Subject,
+    surveyed: Surveyed,
+    components: np.ndarray,
+    asked: LabelRequest,
+    options: Options,
+) -> None:
+    """`labelled` is the subject less its unlabelled rows, and the next two are of those rows."""
+    assert subject.labels and labelled.labels and surveyed.voters is not None
+    labels, voters, fitted = labelled.labels, surveyed.voters, None
+    if labels.may_be_quantity and asked.probabilities is None:
+        terms = (voters, labelled.groups, options.seed, asked.is_quantity)
+        fitted = regression(labelled.side.space, labels, *terms)
+    if fitted:
+        columns = _of_quantity(found, fitted, voters)
+    else:
+        given = None if asked.probabilities is None else asked.probabilities[subject.labels.rows]
+        columns = _of_classes(found, labelled, surveyed, components, given, options)
+    others = columns["suggesting_row"]
+    columns["suggesting_row"] = np.where(others >= 0, subject.labels.rows[others], -1)
+    is_labelled = subject.labels.codes >= 0
+    for name, column in ({"label": labels.names[labels.codes]} | columns).items():
+        if name in ("label_issue", "suggesting_row"):
+            found.rows[name] = np.full(len(is_labelled), -(column.dtype != bool), column.dtype)
+            found.rows[name][is_labelled] = column
+        else:
+            found.rows[name] = column if is_labelled.all() else with_gaps(column, is_labelled)
+
+
+def _of_quantity(found: Measured, fitted: Regression, voters: np.ndarray) -> Table:
+    probabilities = fitted.error_probabilities()
+    found.scores |= {
+        "r2": exactly(fitted.r2),
+        "label_issues": exactly((probabilities > 0.5).mean()),
+    }
+    reason = "the labels are a quantity; to judge them as classes, pass them as text"
+    found.undefined |= dict.fromkeys(("nn_error", "knn_error", "neighborhood_hit"), reason)
+    return {
+        "label_score": probabilities,
+        "label_issue": probabilities > 0.5,
+        "suggested_label": np.where(probabilities > 0.5, fitted.predictions, fitted.values),
+        "suggesting_row": voters[:, 0].astype(int),
+        "residual": fitted.values - fitted.predictions,
+    }
+
+
+def _of_classes(
+    found: Measured,
+    labelled: Subject,
+    surveyed: Surveyed,
+    components: np.ndarray,
+    probabilities: np.ndarray | None,
+    options: Options,
+) -> Table:
+    assert labelled.labels and surveyed.voters is not None
+    space, codes, names = labelled.side.space, labelled.labels.codes, labelled.labels.names
+    values, lines, groups = surveyed.rows, np.arange(len(codes)), labelled.groups
+    is_duplicate = np.bincount(components)[components] > 1
+    if groups is not None:
+        grouped = grouped_label_rows(options.runner, space, lines, codes, groups, options.k)
+        values = grouped | {"nn_error_ungrouped": values["nn_error"]}
+    elif is_duplicate.mean() >= MANY_DUPLICATES and np.ptp(components):
+        errors = values["nn_error"].copy()
+        terms = (lines[is_duplicate], codes, components, 1)
+        errors[is_duplicate] = grouped_label_rows(options.runner, space, *terms)["nn_error"]
+        found.scores["nn_error_without_twins"] = exactly(errors.mean())
+    found.scores |= {name: exactly(values[name].mean()) for name in CLASS_SCORES if name in values}
+
+    suspicions = suspicions_of(
+        space, codes, surveyed.voters, groups, probabilities, options.confidence_level, options.seed
+    )
+    if suspicions.linear_error is not None:
+        found.scores["linear_error"] = exactly(suspicions.linear_error)
+    found.scores["label_issues"] = suspicions.share
+    suggested = np.where(suspicions.marks, suspicions.rivals, codes)
+    backers = codes[surveyed.voters] == suggested[:, None]
+
+    count = MOST_EXACT_ROWS if len(codes) <= MOST_EXACT_ROWS else ANCHORS
+    estimator = labelled.estimator.at_most(count, options.confidence_level, options.seed)
+    curves = audits_of(replace(labelled, estimator=estimator, groups=None), [], options)[0].original
+    found.curves = (curves.pl_conditional, curves.pl_unary)
+    backer = surveyed.voters[lines, backers.argmax(axis=1)].astype(int)
+    return {
+        "label_score": suspicions.probabilities,
+        "label_issue": suspicions.marks,
+        "suggested_label": names[suggested],
+        "suggesting_row": np.where(backers.any(axis=1), backer, -1),
+        "nn_error": values["nn_error"],
+    }
