@@ -390,7 +390,7 @@ def test_changing_and_mapping(tmp_path):
 
 class Scan(niceness.Searcher):
     name, metric, knob, k, dimensions, columns = "a scan", "euclidean", "width", 5, 64, None
-    can_filter, is_exhaustive = False, True
+    can_filter, is_exhaustive, is_graph = False, True, False
 
     def __init__(self, url):
         self.url = url
@@ -403,7 +403,7 @@ class Scan(niceness.Searcher):
 
     def search(self, request):
         assert isinstance(request, niceness.SearchRequest) and request.allowed is None
-        assert len(request.numbers) == len(request.queries)
+        assert len(request.numbers) == len(request.queries) and request.n_own < request.k
         width = request.effort or self.current_effort()
         return cdist(request.queries[:, :width], X[:, :width]).argsort()[:, : request.k]
 

@@ -64,15 +64,15 @@ def tuning_summary(tuning: Tuning) -> Summary:
         Table(["", "setting", *certificate, "ms a query"], lines),
         list(claims(certificate)),
         list(certificate.notes),
-        f"To use it, {tuning._instruction}. {_on_allowed(tuning._instruction)}Tune again when the "
-        "rows or the queries change.",
+        f"To use it, {tuning._instruction}. Tune again when the rows or the queries change."
+        + _on_allowed(tuning._instruction),
         terms_of(certificate) | LADDER_TERMS,
     )
 
 
 def _on_allowed(instruction: str) -> str:
     is_named = re.search(r"[(\[]allowed\b", instruction)
-    return "There, allowed must be an array of ids, and not a mask. " if is_named else ""
+    return " In that code, allowed must be an array of ids, and not a mask." if is_named else ""
 
 
 def terms_of(certificate: Certificate) -> dict[str, str]:

@@ -127,8 +127,8 @@ class FaissIndex(Searcher):
             for setting in self.all_settings:
                 if request.n_own and setting.name == "k_factor":
                     length = int((request.k - request.n_own) * setting.value) + request.n_own
-                    factor = (length + 0.5) / request.k  # Faiss rounds the product down
-                    stack.enter_context(temporarily_set(setting.holder, "k_factor", factor))
+                    stack.callback(setattr, setting.holder, "k_factor", setting.value)
+                    setting.holder.k_factor = (length + 0.5) / request.k  # Faiss rounds down
             yield
 
     def _parameters(self, allowed: np.ndarray) -> Code | None:
