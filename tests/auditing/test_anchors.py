@@ -25,7 +25,7 @@ def everything(result):
 def test_anchors_are_scored_against_all_rows(rng, values, radii):
     X, y = rng.integers(values, size=(300, 6)) / values, rng.integers(3, size=300)
     Z = 1.5 * X[:, :2]
-    result = tiled_audit(X, Z, y, tile=32, sample=70, radii=radii)
+    result = tiled_audit(X, Z, y, tile=32, sample=70, radii=radii, scale=1)
     rows, exact = result.rows["row"], niceness.audit(X, Z, labels=y)
     for name, column in result.rows.items():
         assert_allclose(column, exact.rows[name][rows])

@@ -1,4 +1,3 @@
-import warnings
 from functools import partial
 
 import anndata
@@ -26,15 +25,39 @@ def cells(digits):
     return anndata.AnnData(X, obs, obsm=obsm, uns={"neighbors": {"params": {"use_rep": "X_pca"}}})
 
 
-def test_an_embedding_is_compared_with_x_unless_use_rep_says_otherwise(cells, run):
-    with pytest.warns(UserWarning, match="compared with X.*came from X_pca.*use_rep='X_pca'"):
-        assert niceness.audit(cells, "X_umap").original.dimensions == 64
-    found = niceness.audit(cells, "X_umap", use_rep="X_pca", labels="digit")
-    assert found.scores == niceness.audit(cells.obsm["X_pca"], cells.obsm["X_umap"]).scores
-    assert niceness.audit(cells, "X_umap", use_rep="X").original.dimensions == 64
+@pytest.mark.parametrize(
+    ("key", "uns", "width", "metric"),
+    [
+        ("X_umap", {"neighbors": {"params": {"n_pcs": 2}}}, 2, "euclidean"),
+        ("X_umap", {"neighbors": {"params": {"n_pcs": 0}}}, 64, "euclidean"),
+        ("X_umap", {"neighbors": {"params": {"use_rep": "Z", "metric": "cosine"}}}, 9, "cosine"),
+        ("X_umap", {}, 5, "euclidean"),
+        ("X_tsne", {"neighbors": {"params": {"n_pcs": 2}}}, 5, "euclidean"),
+        ("X_tsne", {"tsne": {"params": {"n_pcs": 3, "use_rep": "Z"}}}, 3, "euclidean"),
+        ("X_pca", {"neighbors": {"params": {"use_rep": "Z"}}}, 64, "euclidean"),
+    ],
+)
+def test_a_map_is_compared_with_what_scanpy_made_it_from(cells, run, key, uns, width, metric):
+    cells.obsm["Z"] = cells.X[:, 20:29] + 1
+    cells.obsm["X_umap"] = cells.obsm["X_tsne"] = cells.obsm["X_pca"][:, :2].copy()
+    cells.uns = uns
     cells.write_h5ad("c.h5ad")
-    with warnings.catch_warnings(action="default"):
-        assert "c.h5ad:X_pca" in run("audit", "c.h5ad:X", "--reduced", "X_umap")[2]
+    found = niceness.audit(cells, key, scores="recall")
+    assert (found.original.dimensions, found.original.metric) == (width, metric)
+    assert (found.scores["recall"].value == 1) == (width == 2)
+    assert (
+        run("audit", "c.h5ad", "--reduced", key, "--scores", "recall", "--json", "a.json")[0] == 0
+    )
+    assert niceness.load("a.json").scores == found.scores
+    assert niceness.audit(cells, key, use_rep="X", scores="recall").original.dimensions == 64
+
+
+def test_maps_of_different_inputs_are_not_compared(cells):
+    with pytest.raises(niceness.InputError, match="X_umap from X_pca; X_pca from X"):
+        niceness.compare(cells, ["X_umap", "X_pca"])
+    del cells.obsm["X_pca"]
+    with pytest.raises(niceness.InputError, match="no longer has"):
+        niceness.audit(cells, "X_umap")
 
 
 def test_keys_work_in_every_function_and_a_wrong_one_lists_them(cells):
@@ -51,14 +74,6 @@ def test_keys_work_in_every_function_and_a_wrong_one_lists_them(cells):
             niceness.audit(cells, **arguments)
 
 
-def test_cosine_on_a_map(digits):
-    X, Z = digits[0], niceness.reducer("pca:2").fit_transform(digits[0])
-    for call in (niceness.audit, partial(niceness.pair_profile, pairs=9)):
-        with pytest.warns(UserWarning, match="reduced_metric"):
-            call(X, Z, metric="cosine")
-        call(X, Z, metric="cosine", reduced_metric="cosine")
-
-
 def test_an_ivf_spec_says_how_it_is_searched(digits):
     X = load_digits().data
     shrink = partial(niceness.shrink, X, recall=0.3)
@@ -66,8 +81,9 @@ def test_an_ivf_spec_says_how_it_is_searched(digits):
         assert shrink(codecs="faiss:IVF20,Flat").certificate["recall"] < 0.95
     plan = shrink(codecs="faiss:IVF20,Flat,nprobe=all")
     assert (plan.certificate["recall"].value, plan.to_faiss().nprobe) == (1, 20)
-    with pytest.warns(UserWarning, match="codes alone"):
+    with pytest.raises(niceness.InputError, match="only some of its lists"):
         niceness.audit(X, "faiss:IVF20,Flat")
+    assert niceness.audit(X[:300], plan).scores["recall"].value == 1
 
 
 def test_a_cosine_plans_faiss_scores_are_as_documented(digits):
@@ -82,10 +98,14 @@ def test_a_cosine_plans_faiss_scores_are_as_documented(digits):
 def test_packed_bits(rng, pack):
     bits = rng.uniform(size=(200, 64)) < 0.5
     packed = pack(np.packbits(bits, axis=1))
-    with pytest.warns(UserWarning, match="hamming_bits"):
-        niceness.audit(packed, packed[:, :5], metric="hamming")
-    found = niceness.audit(packed, packed[:, :5], metric="hamming_bits")
-    assert found.scores == niceness.audit(bits, bits[:, :40], metric="hamming").scores
+    for metric, count in (("hamming", 5), ("hamming", 3), ("hamming_bits", 5)):
+        found = niceness.audit(packed, packed[:, :count], metric=metric, explain=False)
+        assert found.scores == niceness.audit(bits, bits[:, : 8 * count], metric="hamming").scores
+    whole, wide = (
+        niceness.audit(rows, rows[:, :5], metric=metric)
+        for rows, metric in ((packed, "hamming_bytes"), (packed + np.int64(1000), "hamming"))
+    )
+    assert whole.scores == wide.scores != found.scores
     with pytest.raises(niceness.InputError, match="needs bytes"):
         niceness.audit(packed, "pca:5", metric="hamming_bits")
 

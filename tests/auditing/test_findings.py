@@ -121,8 +121,8 @@ def test_verdicts_beyond_maps(rng):
 def test_too_little_to_judge_by(rng):
     labels = np.arange(600) % 20
     rows = 30 * rng.normal(size=(20, 2))[labels] + rng.normal(size=(600, 2))
-    verdict = niceness.audit(rows, rows, labels=labels, sample=60).verdict
-    assert "rough guide for seeing groups" in verdict and "too few anchors" in verdict
+    verdict = niceness.audit(rows, rows, labels=labels, sample=60, explain=False).verdict
+    assert "rough guide for seeing groups" in verdict and "too few sampled rows" in verdict
     assert "good for seeing groups" in niceness.audit(rows[:90], rows[:90]).verdict
     assert "finer" not in niceness.audit(rows, rng.normal(size=(600, 2)), labels=labels).verdict
 

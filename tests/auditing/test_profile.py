@@ -39,7 +39,7 @@ def test_bands_cover_the_population_where_plain_intervals_do_not():
     example, hits = Example31(0.1), []
     for seed in range(200):
         X, Z = example.sample(400, seed)
-        found = niceness.pair_profile(X, Z, labels=X[:, 1] > 0, pairs=20_000, radii=RADII)
+        found = niceness.pair_profile(X, Z, labels=X[:, 1] > 0, pairs=20_000, radii=RADII, scale=1)
         f1, truth = found.shrunk(2), example.shrunk(RADII)
         phi = found.reduced.pl_conditional.population_band()
         hits.append(
@@ -71,10 +71,12 @@ def test_any_metric(rng, metric):
 def test_a_precomputed_matrix_and_a_fitted_transformer_change_nothing(digits):
     X, _ = digits
     pca = PCA(3).fit(X[:100])
-    plain = niceness.pair_profile(X, pca.transform(X), pairs=5000)
+    plain = niceness.pair_profile(X, pca.transform(X), pairs=5000, scale=1)
     for other in (
-        niceness.pair_profile(cdist(X, X), pca.transform(X), metric="precomputed", pairs=5000),
-        niceness.pair_profile(X, pca, pairs=5000),
+        niceness.pair_profile(
+            cdist(X, X), pca.transform(X), metric="precomputed", pairs=5000, scale=1
+        ),
+        niceness.pair_profile(X, pca, pairs=5000, scale=1),
     ):
         assert_allclose(other.shrunk(2).value, plain.shrunk(2).value)
         assert other.shrunk(2).population_band().high[-1] > plain.shrunk(2).high[-1]

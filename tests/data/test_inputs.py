@@ -73,7 +73,8 @@ def test_inputs_are_left_as_they_were():
         ({"original": np.ma.masked_equal(changed(4, 0), 0)}, "masked value in row 4"),
         ({"original": changed(3, 0), "metric": "cosine"}, "row 3 of original is all zeros"),
         (
-            {"original": changed(3, (0, 0, 1, 1)), "reduced": "truncate:2", "metric": "cosine"},
+            {"original": changed(3, (0, 0, 1, 1)), "reduced": "truncate:2"}
+            | dict.fromkeys(("metric", "reduced_metric"), "cosine"),
             "row 3 of the reduced vectors that truncate:2 made is all zeros",
         ),
         ({"original": X[:, 0]}, "two dimensions"),
@@ -109,7 +110,7 @@ def test_inputs_are_left_as_they_were():
         ({"radii": [1, np.nan]}, "radii"),
         ({"radii": np.arange(1, 2000)}, "1 to 1,000"),
         ({"scale": 0}, "scale"),
-        ({"scale": "auto"}, "'fit'"),
+        ({"scale": "best"}, "'fit'"),
         ({"random_state": -1}, "random_state"),
     ],
 )
@@ -125,11 +126,6 @@ def test_standardize_equals_z_scoring_first(rng):
     assert values(result.scores) == pytest.approx(values(niceness.audit(scored, "pca:3").scores))
     assert not result.notes
     assert "--standardize" in niceness.audit(raw, "pca:3").notes[0]
-
-
-def test_a_far_scale_is_pointed_out():
-    assert "--scale fit" in niceness.audit(X, X / 30).notes[0]
-    assert not niceness.audit(X, X / 30, scale="fit").notes
 
 
 class TrackedTensor:

@@ -29,12 +29,39 @@ CALLS = {
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_an_index_in_another_order_is_warned_of_or_aligned(name):
-    with pytest.warns(UserWarning, match="align=True") as caught:
-        by_position = float(CALLS[name]())
-    assert caught[0].filename == __file__
-    assert float(CALLS[name](align=False)) == by_position > 0.1
-    assert float(CALLS[name](align=True)) < 1e-6
+def test_an_index_in_another_order_is_aligned(name):
+    assert float(CALLS[name]()) == float(CALLS[name](align=True)) < 1e-6
+    assert float(CALLS[name](align=False)) > 0.1
+
+
+@pytest.mark.parametrize("is_shuffle_first", [False, True])
+def test_a_default_index_is_read_as_the_data_shows(digits, is_shuffle_first):
+    frame, labels = pd.DataFrame(digits[0]), pd.Series(digits[1])
+    shuffled = frame.sample(frac=1, random_state=0)
+    afresh = pd.DataFrame(shuffled.to_numpy())
+    for other, how in ((frame, "by index"), (afresh, "by position")):
+        result = niceness.audit(*(shuffled, other)[:: 1 if is_shuffle_first else -1])
+        assert result.scores["recall"].value == 1 and how in result.notes[0]
+    for vectors in (frame, afresh):
+        result = niceness.audit(vectors, labels=labels[shuffled.index])
+        assert result.original.scores["nn_error"] < 0.05
+
+
+def test_a_filtered_frame_takes_its_labels_from_the_whole(digits):
+    frame, labels = pd.DataFrame(digits[0]), pd.Series(digits[1])
+    result = niceness.audit(frame[labels > 4], labels=labels)
+    assert_array_equal(result.rows["label"], labels[labels > 4])
+
+
+@pytest.mark.parametrize("wrap", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_row_numbers_are_no_part_of_the_vectors(rng, wrap):
+    labels, noise = np.arange(150) // 50, {name: rng.normal(size=150) for name in "abc"}
+    result = niceness.audit(wrap(noise | {"n": 3 * np.arange(150) + 7}), labels=labels)
+    assert result.original.scores["nn_error"] > 0.5 and "'n'" in result.notes[0]
+    ranks = {name: values.argsort().argsort() for name, values in noise.items()}
+    prices = noise | {"price": np.arange(150) ** 4}
+    assert niceness.audit(wrap(ranks), labels=labels).original.dimensions == 3
+    assert niceness.audit(wrap(prices), labels=labels).original.dimensions == 4
 
 
 def test_aligning_needs_every_name_once():
@@ -53,11 +80,7 @@ def boxes():
 def test_shrink_aligns_labels_and_masks(boxes):
     labels, mask = boxes["depth"] > 50, pd.Series(np.arange(900) < 300, boxes.index)
     shrink = partial(niceness.shrink, boxes, accuracy_loss=0.1, codecs="native:4B")
-    assert shrink(labels=labels[::-1], queries=mask[::-1], align=True) == shrink(
-        labels=labels, queries=mask
-    )
-    with pytest.warns(UserWarning, match="align=True"):
-        shrink(labels=labels[::-1])
+    assert shrink(labels=labels[::-1], queries=mask[::-1]) == shrink(labels=labels, queries=mask)
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_the_command_says_what_it_read_and_what_looks_wrong(run):
         "t.csv", index=False
     )
     _, out, err = run("audit", "t.csv", "--labels", "label", "-k", "2", "--rows", "rows.csv")
-    assert "4 columns: a, b, c, n" in err and "'n' looks like a row number" in err
+    assert "3 columns: a, b, c" in err and "'n' looks like a row number" in err
     assert "'Cat ' and 'cat'" in " ".join(out.split())
     assert "'=1+1" in Path("rows.csv").read_text()
     assert "2 columns: a, c" in run("audit", "t.csv:a,c", "--reduce", "int8", "-k", "2")[2]

@@ -367,6 +367,7 @@ def test_a_check(tmp_path):
         random_state=1,
         n_jobs=1,
     )
+    assert result.standardized in (True, False) and result.by_part and result.by_threshold
     assert isinstance(result, niceness.Check) and result.verdict and result.findings[0].text
     assert (result.name, result.source, result.n_rows, result.k) == ("vectors", None, 305, 5)
     assert result.twin_threshold == pytest.approx(0.999) and result.scores["leaked"].value == 5 / 54

@@ -80,7 +80,7 @@ class Audit(Frozen, Reported):
     _unmet: tuple[str, ...] = ()  # the command's requirements that it fails
     _trimmed_pearson: float | None = None  # without the longest distances, if any stand out
     _lost_labels: tuple[str, ...] = ()  # whose rows lose most neighbours of their own label
-    _is_undersampled: bool = False  # some group has too few anchors to be judged
+    _is_undersampled: bool | None = None  # some group has too few anchors to be judged
 
     @property
     def verdict(self) -> str:

@@ -39,7 +39,12 @@ def marks_of(audit: Any) -> dict[str, int]:
         marks["seeing groups"] = groups
     marks["trusting neighbours"] = mark_of(audit.scores["recall"].low, RECALLS)
     if grouping and grouping.agreement is not None:
-        marks["reading distances between groups"] = mark_of(grouping.agreement, AGREEMENTS)
+        before, after = (
+            p - grouping.chance_purity for p in (grouping.purity_before, grouping.purity_after)
+        )
+        # Groups that are mixed as if at random have centres whose order is luck.
+        mark = POOR if after < LEAST_PURITY * before else mark_of(grouping.agreement, AGREEMENTS)
+        marks["reading distances between groups"] = mark
     elif "pearson" in audit.scores:
         marks["reading distances"] = mark_of(min(_correlations(audit)), AGREEMENTS)
     return marks
@@ -67,9 +72,16 @@ def _groups_mark(audit: Any) -> int | None:
     if not before - chance > LEAST_PURITY * (1 - chance):
         return None
     harmed = grouping.harmed_share if grouping else 0
-    is_doubtful = harmed or audit._lost_labels or audit._is_undersampled
+    is_doubtful = harmed or audit._lost_labels or _is_undersampled(audit)
     by_findings = POOR if harmed > MOST_HARMED else ROUGH if is_doubtful else GOOD
     return max(by_findings, mark_of((after - chance) / (before - chance), PURITIES))
+
+
+def _is_undersampled(audit: Any) -> bool:
+    """A saved audit that does not say is judged by the mean number of anchors to a group."""
+    if audit._is_undersampled is not None:
+        return audit._is_undersampled
+    return bool(audit.sample) and audit.sample < LEAST_ANCHORS * len(audit.by_label.get("size", ()))
 
 
 def verdict_on(audit: Any) -> str:
@@ -125,7 +137,7 @@ def _on_groups(audit: Any) -> Iterator[str]:
         yield f"It {joined(faults)}."
     elif lost := audit._lost_labels:
         yield f"The rows of {listing(lost, most=3)} lose most neighbours of their own label."
-    elif audit._is_undersampled:
+    elif _is_undersampled(audit):
         yield "Some groups have too few sampled rows to rule out merges; raise sample."
     elif len(audit.by_label.get("size", ())) > 1 and _groups_mark(audit) is None:
         yield f"The {noun}s form no clear groups in the original, so none are to be seen."

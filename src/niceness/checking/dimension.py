@@ -61,7 +61,7 @@ def local_inverse_dimensions(
 
 
 def _by_spread(space: Space, members: np.ndarray) -> np.ndarray:
-    """Return the inverse participation ratio of each line's rows, less what so few rows add to it."""
+    """Return the inverse participation ratio of each line's rows, less its small-sample bias."""
     first, second = np.triu_indices(members.shape[1], 1)
     keys = space.exact(members[:, first].ravel(), members[:, second].ravel())
     among = np.zeros((*members.shape, members.shape[1]))

@@ -39,15 +39,18 @@ def add_labels(
 ) -> None:
     """`labelled` is the subject less its unlabelled rows, and the next two are of those rows."""
     assert subject.labels and labelled.labels and surveyed.voters is not None
-    labels, voters, fitted = labelled.labels, surveyed.voters, None
+    labels, voters, fitted, groups = labelled.labels, surveyed.voters, None, labelled.groups
+    # A model is tested on rows whose group, or whose many duplicates, it did not see.
+    if groups is None and np.ptp(components) and _has_copies(components).mean() >= MANY_DUPLICATES:
+        groups = components
     if labels.may_be_quantity and asked.probabilities is None:
-        terms = (voters, labelled.groups, options.seed, asked.is_quantity)
+        terms = (voters, groups, options.seed, asked.is_quantity)
         fitted = regression(labelled.side.space, labels, *terms)
     if fitted:
         columns = _of_quantity(found, fitted, voters)
     else:
         given = None if asked.probabilities is None else asked.probabilities[subject.labels.rows]
-        columns = _of_classes(found, labelled, surveyed, components, given, options)
+        columns = _of_classes(found, labelled, surveyed, groups, given, options)
     others = columns["suggesting_row"]
     columns["suggesting_row"] = np.where(others >= 0, subject.labels.rows[others], -1)
     is_labelled = subject.labels.codes >= 0
@@ -57,6 +60,10 @@ def add_labels(
             found.rows[name][is_labelled] = column
         else:
             found.rows[name] = column if is_labelled.all() else with_gaps(column, is_labelled)
+
+
+def _has_copies(components: np.ndarray) -> np.ndarray:
+    return np.bincount(components)[components] > 1
 
 
 def _of_quantity(found: Measured, fitted: Regression, voters: np.ndarray) -> Table:
@@ -80,21 +87,21 @@ def _of_classes(
     found: Measured,
     labelled: Subject,
     surveyed: Surveyed,
-    components: np.ndarray,
+    groups: np.ndarray | None,
     probabilities: np.ndarray | None,
     options: Options,
 ) -> Table:
     assert labelled.labels and surveyed.voters is not None
     space, codes, names = labelled.side.space, labelled.labels.codes, labelled.labels.names
-    values, lines, groups = surveyed.rows, np.arange(len(codes)), labelled.groups
-    is_duplicate = np.bincount(components)[components] > 1
-    if groups is not None:
-        grouped = grouped_label_rows(options.runner, space, lines, codes, groups, options.k)
+    values, lines = surveyed.rows, np.arange(len(codes))
+    if labelled.groups is not None:
+        grouped = grouped_label_rows(
+            options.runner, space, lines, codes, labelled.groups, options.k
+        )
         values = grouped | {"nn_error_ungrouped": values["nn_error"]}
-    elif is_duplicate.mean() >= MANY_DUPLICATES and np.ptp(components):
-        errors = values["nn_error"].copy()
-        terms = (lines[is_duplicate], codes, components, 1)
-        errors[is_duplicate] = grouped_label_rows(options.runner, space, *terms)["nn_error"]
+    elif groups is not None:
+        errors, rows = values["nn_error"].copy(), lines[_has_copies(groups)]
+        errors[rows] = grouped_label_rows(options.runner, space, rows, codes, groups, 1)["nn_error"]
         found.scores["nn_error_without_twins"] = exactly(errors.mean())
     found.scores |= {name: exactly(values[name].mean()) for name in CLASS_SCORES if name in values}
 

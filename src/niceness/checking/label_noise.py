@@ -39,7 +39,8 @@ def noise_of(logits: np.ndarray, priors: np.ndarray, classes: np.ndarray, n_clas
     order, winners = np.argsort(second - first, kind="stable"), logits.argmax(axis=1)
     lines = np.arange(len(logits))
     differs, doubts, predicted = (
-        values[order] for values in (winners > 0, 1 - priors[lines, winners], classes[lines, winners])
+        values[order]
+        for values in (winners > 0, 1 - priors[lines, winners], classes[lines, winners])
     )
     whole = _floor(differs, doubts)
     rates = np.full(n_classes, whole.rate)
@@ -47,8 +48,9 @@ def noise_of(logits: np.ndarray, priors: np.ndarray, classes: np.ndarray, n_clas
         own = _floor(differs[predicted == code], doubts[predicted == code])
         usual = min(1, whole.rate + own.n_expected / own.n_clear)
         is_level = own.n_clear >= int(CLEAREST[-1] * np.count_nonzero(predicted == code))
-        if is_level and binom.sf(own.n_differing - 1, own.n_clear, usual) < EXCESS_BY_LUCK /
-        n_classes: rates[code] = own.rate
+        p_value = binom.sf(own.n_differing - 1, own.n_clear, usual)
+        if is_level and p_value < EXCESS_BY_LUCK / n_classes:
+            rates[code] = own.rate
     return whole._replace(by_class=rates)
 
 
@@ -61,4 +63,10 @@ def _floor(differs: np.ndarray, doubts: np.ndarray) -> Noise:
         if binom.sf(after - 1, before + after, 1 - count / more) < RISE_BY_LUCK:
             break
         count = more
-    return Noise(np.zeros(0), count, int(differs[:count].sum()), float(doubts[:count].sum()), float(differs[: counts[-1]].mean()))
+    return Noise(
+        np.zeros(0),
+        count,
+        int(differs[:count].sum()),
+        float(doubts[:count].sum()),
+        float(differs[: counts[-1]].mean()),
+    )

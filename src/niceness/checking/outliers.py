@@ -39,6 +39,7 @@ def outlier_scores(
             fences[rows] = max(fences[rows[0]], upper_fence(scores[rows][is_typical[rows]]))
     least = np.clip(LEAST_DENSITY_RATIO**inverse_dimension, LEAST_SCORE, ENOUGH_REMOTENESS)
     around = np.quantile(np.where(is_typical, remoteness, usual)[members], 0.25, axis=1)
+    least = max(least, upper_fence((remoteness / around)[is_typical]))
     is_outlier = (scores > fences.clip(min=LEAST_SCORE)) & (remoteness > least * around)
     # Where most rows have copies, their remoteness tells only how many.
     return scores, is_outlier & ~(is_duplicate & (is_duplicate.mean() > 0.5))

@@ -21,7 +21,8 @@ SERVED_AS_CLASSES = 0.9
 # The order must add this much to R2, and either double it or leave only this share of the error.
 LEAST_GAIN, MOST_ERROR = 0.2, 0.1
 # Honest errors follow Student's distribution with so few degrees of freedom that large ones occur.
-DEGREES, ROUNDS, MOST_WRONG = 3, 30, 0.2
+DEGREES, ROUNDS = 4, 30
+LEAST_WRONG, MOST_WRONG = 0.002, 0.2
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Regression:
         share = MOST_WRONG / 10
         for _ in range(ROUNDS):
             found = share * if_wrong / (share * if_wrong + (1 - share) * if_right)
-            share = min(MOST_WRONG, max(0, found.sum() - 1) / len(found))
+            share = float(np.clip(found.mean(), LEAST_WRONG, MOST_WRONG))
         return found
 
 

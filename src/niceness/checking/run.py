@@ -247,6 +247,8 @@ def _notes(
     if (labels := subject.labels) and "r2" in found.scores:
         if labels.n_missing:
             yield f"The label scores leave out {counted(labels.n_missing, 'row')} with no label."
+        if len(labels.names) == len(labels.rows) and not labels.is_fractional:
+            yield "No two rows share a label. Are these ids?"
     elif labels:
         yield from on_labels(labels)
         if count := int((np.bincount(labels.codes[labels.rows]) == 1).sum()):

@@ -12,8 +12,9 @@ from niceness.data.vectors import NamedColumns, is_anndata
 USUAL_NAME = re.compile(
     r"(.*[ _.])?(id|idx|index)|row([ _.]?(no|nr|num|number))?|no\.?|#|unnamed: 0(\.\d+)?", re.I
 )
-# Under any other name, it takes this many rows to tell row numbers from a measurement.
-LEAST_ROWS, INSPECTED_ROWS = 20, 10_000
+# Under any other name, it takes this many rows to tell row numbers from a measurement: the first if
+# they count up from 0 or 1, and otherwise the second.
+LEAST_COUNTED, LEAST_ROWS, INSPECTED_ROWS = 5, 20, 10_000
 # Row numbers with gaps still rise evenly. A measurement by which the rows are sorted seldom does.
 LEAST_EVENNESS = 0.99
 # With more such columns, the table holds ranks.
@@ -36,6 +37,8 @@ def _numbers_rows(name: str, values: np.ndarray, n_rows: int) -> bool:
     is_consecutive, ascends = np.ptp(values) < n_rows, (np.diff(values) > 0).all()
     if USUAL_NAME.fullmatch(name.strip()):
         return bool(is_consecutive or ascends or len(values) >= LEAST_ROWS)
+    if len(values) >= LEAST_COUNTED and is_consecutive and ascends and values[0] in (0, 1):
+        return True
     is_even = ascends and np.corrcoef(values, np.arange(len(values)))[0, 1] >= LEAST_EVENNESS
     return bool(len(values) >= LEAST_ROWS and (is_consecutive or is_even))
 
