@@ -42,7 +42,7 @@ def extras(X, Z, y):
     specs = [{"id": name, "params": {"k": K}} for name in ("mrre", "lcmc", "ca_tnc")]
     specs += [{"id": name, "params": {}} for name in ("sn_stress", "srho", "dsc", "ivm")]
     measured = zadu.ZADU(specs, X.astype(float)).measure(Z.astype(float), y)
-    compare(niceness.audit(X, Z, labels=y, k=K, extra=EXTRAS), measured)
+    compare(niceness.audit(X, Z, labels=y, k=K, scale=1, extra=EXTRAS), measured)
 
 
 def cited(X, Z, y):
@@ -87,8 +87,8 @@ if __name__ == "__main__":
     Z = common.pca_50(X)
     extras(X[:2000], Z[:2000], y[:2000])
     cited(X[:2000], Z[:2000, :2], y[:2000])
-    result = niceness.audit(X, Z, labels=y, k=K)
-    ours = common.medians(5, ours=lambda: niceness.audit(X, Z, labels=y, k=K))["ours"]
+    result = niceness.audit(X, Z, labels=y, k=K, scale=1)
+    ours = common.medians(5, ours=lambda: niceness.audit(X, Z, labels=y, k=K, scale=1))["ours"]
 
     specs = [{"id": name, "params": {"k": K}} for name in ("tnc", "lcmc", "nh")]
     specs += [{"id": name, "params": {}} for name in ("stress", "pr")]

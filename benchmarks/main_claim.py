@@ -49,7 +49,7 @@ def trial(name):
         reducer = niceness.reducer(spec).fit(X)
         Z = reducer.transform(X)
         losses.append(full - accuracies(Z, reducer.transform(test)))
-        found = harms(niceness.audit(X, Z, labels=y))
+        found = harms(niceness.audit(X, Z, labels=y, scale=1))
         rescaled = harms(niceness.audit(X, Z, labels=y, scale="fit"))
         found |= {
             f"{s}, scale fitted": v for s, v in rescaled.items() if "f1" in s or "stress" in s

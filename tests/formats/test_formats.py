@@ -150,7 +150,9 @@ def test_files_with_ids_are_matched_by_them(run):
     )
     other.to_csv("other.csv", index=False)
     beside = ["d.parquet", "--reduced", "other.csv", "--labels", "other.csv:label"]
-    expected = scores(run, "d.parquet", "--reduce", "truncate:2", "--labels", "label")
+    expected = scores(
+        run, "d.parquet", "--reduce", "truncate:2", "--labels", "label", "--scale", "fit"
+    )
     assert scores(run, *beside, "--rows", "rows.csv") == pytest.approx(expected)
     assert_array_equal(pd.read_csv("rows.csv")["id"], ids)
     other.replace("cell 0", "stranger").to_csv("other.csv", index=False)

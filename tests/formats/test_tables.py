@@ -139,3 +139,9 @@ def test_odd_rows_beyond_the_head_are_read_too(tmp_path):
     text = LONG + '\n,,\n"1,234.5",2,"two\nlines"\n3,4,007'
     vectors, labels = read(tmp_path, text, "label")
     assert (vectors[300:].tolist(), labels[300:]) == ([[1234.5, 2], [3, 4]], ["two\nlines", "007"])
+
+
+def test_a_row_of_totals_is_refused(run):
+    np.savetxt("t.csv", np.vstack([X, X.sum(axis=0)]), delimiter=",", header="a,b,c", comments="")
+    status, _, err = run("audit", "t.csv", "--reduce", "int8", "-k", "2")
+    assert status == 2 and "total of the others" in err

@@ -95,7 +95,7 @@ def test_pca_keeps_the_mean_under_dot():
 
 def test_the_default_grid_spans_nearest_to_farthest(digits):
     X, y = digits
-    radii = niceness.audit(X, X[:, :30] * 50, labels=y).shrunk().radius
+    radii = niceness.audit(X, X[:, :30] * 50, labels=y, scale=1).shrunk().radius
     assert len(radii) >= 100
     assert np.ptp(np.diff(np.log(radii))) < 1e-12
     assert radii[0] < reference.pairs(reference.distances(X)).min()

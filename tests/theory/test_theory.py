@@ -24,7 +24,7 @@ TWENTY_LABELS = np.arange(20) < 19
 
 def test_example_3_1_exceeds_its_printed_bound():
     example, radii = theory.Example31(0.1), [0.1, 0.5, 1]
-    measured = niceness.audit(*example.sample(6000), radii=radii)
+    measured = niceness.audit(*example.sample(6000), radii=radii, scale=1)
     assert_allclose(measured.shrunk(2).value, example.shrunk(radii), rtol=0.07)
     assert_allclose(measured.stretched(2).value, example.stretched(radii))
     assert (example.shrunk(0.5), example.printed_shrunk(0.5)) == pytest.approx((0.135, 0.045))
@@ -59,7 +59,7 @@ def test_an_audit_of_a_pca_shows_a_bound_that_holds(seed, kept, decay):
 
 def test_only_a_plain_pca_gets_the_bound(digits):
     reductions = {"ours": "pca:2", "theirs": PCA(2), "white": PCA(2, whiten=True), "int8": "int8"}
-    results = niceness.compare(digits[0], reductions)
+    results = niceness.compare(digits[0], reductions, scale=1)
     assert [name for name, result in results.items() if result.pca_bound] == ["ours", "theirs"]
     assert "vacuous" in str(niceness.audit(digits[0], "pca:2", radii=[1.0]))
 

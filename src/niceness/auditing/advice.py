@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from niceness.auditing.inputs import Side, Subject
+from niceness.auditing.maps import SAME_UNIT
 from niceness.auditing.measuring import Measurement
 from niceness.auditing.options import Options
 from niceness.base.errors import WARNING
@@ -19,6 +20,7 @@ from niceness.engine.metrics import (
     SET_METRICS,
     looks_packed,
 )
+from niceness.engine.space import fitted_scale
 from niceness.measures.catalog import OF_PAIRS
 
 # Standardizing is suggested when this share of the columns holds this share of the variance.
@@ -42,11 +44,19 @@ def _on_scale(original: Side, reduced: Side, scale: float, options: Options) -> 
             f"{reduced.name} collapsed every row to one point, so its neighbour scores are those "
             "of chance."
         )
-    if reduced.has_own_unit and options.scale == "auto":
+    if options.scale != "auto" or not (fitted := fitted_scale(original.space, reduced.space)):
+        return
+    if reduced.has_own_unit:
         yield (
             f"{reduced.name} has a unit of its own, so its distances were multiplied by "
             f"{scale:.4g} to match the original's in mean square. To take them as they are, set "
             "scale to 1."
+        )
+    elif not 1 / SAME_UNIT < fitted < SAME_UNIT:
+        yield (
+            f"{reduced.name} is in the original's unit, so its distances are taken as they are: "
+            f"typically {1 / fitted:.3g} times as long. To judge only their proportions, set scale "
+            "to 'fit' (--scale fit)."
         )
 
 

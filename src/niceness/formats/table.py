@@ -188,9 +188,10 @@ class Table(Contents):
             and np.allclose(matrix[-1], matrix[:-1].sum(axis=0, dtype=float), rtol=1e-3, atol=0)
             and matrix[-1].any()
         ):
-            self.remarks.append(
-                f"Warning: the last row of {self.path} looks like the others' total."
-            )
+            cause = f"the last row of {self.path} is the total of the others"
+            if np.count_nonzero(matrix[-1]) > 1:  # in one column, that could be chance
+                raise InputError(f"{cause}; remove it, or move it if it is a vector")
+            self.remarks.append(f"Warning: {cause}.")
         if self.id_name in unused:
             self.remarks.append(
                 f"Column {self.id_name!r} looks like a row number or id, so it names the rows."
