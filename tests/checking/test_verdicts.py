@@ -53,7 +53,8 @@ def test_a_split_that_keeps_copies_together_is_not_called_shifted(rng):
     rows, points = copied(rng, 25)
     result = niceness.check(rows, points % 2, split=np.where(points % 3, "train", "test"))
     assert "can be believed" in result.verdict and kinds(result) == {"twins"}
-    assert "Apart from duplicates, the labels can hardly be learnt" in result.verdict
+    assert "hardly be learnt" in result.verdict or "too few distinct rows" in result.verdict
+    assert result.scores["nn_error"].value == 0 and result.scores["nn_error_without_twins"] > 0.3
 
 
 @pytest.mark.parametrize("has_labels", [False, True])

@@ -29,7 +29,7 @@ FEW_COLUMNS, NEARLY_ALL = 0.125, 0.95
 
 def advice(subject: Subject, found: Measurement, options: Options) -> Iterator[str]:
     if found.side and options.wants(*OF_PAIRS):
-        yield from _on_scale(subject.side, found.side, found.scale, options)
+        yield from _on_scale(subject.side, found.side, found.scale)
     for side in filter(None, (subject.side, found.side)):
         yield from _on_bytes(side, options)
     if not subject.is_embedding:
@@ -38,13 +38,13 @@ def advice(subject: Subject, found: Measurement, options: Options) -> Iterator[s
         yield from on_labels(subject.labels)
 
 
-def _on_scale(original: Side, reduced: Side, scale: float, options: Options) -> Iterator[str]:
+def _on_scale(original: Side, reduced: Side, scale: float) -> Iterator[str]:
     if original.space.spread.longest and not reduced.space.spread.longest:
         yield (
             f"{reduced.name} collapsed every row to one point, so its neighbour scores are those "
             "of chance."
         )
-    if options.scale != "auto" or not (fitted := fitted_scale(original.space, reduced.space)):
+    if not (fitted := fitted_scale(original.space, reduced.space)):
         return
     if reduced.has_own_unit:
         yield (
@@ -52,11 +52,11 @@ def _on_scale(original: Side, reduced: Side, scale: float, options: Options) -> 
             f"{scale:.4g} to match the original's in mean square. To take them as they are, set "
             "scale to 1."
         )
-    elif not 1 / SAME_UNIT < fitted < SAME_UNIT:
+    elif scale == 1 and not 1 / SAME_UNIT < fitted < SAME_UNIT:
         yield (
-            f"{reduced.name} is in the original's unit, so its distances are taken as they are: "
-            f"typically {1 / fitted:.3g} times as long. To judge only their proportions, set scale "
-            "to 'fit' (--scale fit)."
+            f"Distances in {reduced.name} are taken as they are, and are typically "
+            f"{1 / fitted:.3g} times the original's. To judge only their proportions, set scale to "
+            "'fit' (--scale fit)."
         )
 
 

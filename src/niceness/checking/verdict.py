@@ -52,35 +52,36 @@ def _on_classes(check: Any) -> Iterator[str]:
     # The nearest row guesses in proportion to the classes, and a model can name the commonest.
     guessing, commonest = 1 - sizes @ (sizes - 1) / (count * (count - 1)), 1 - sizes.max() / count
     baselines = {"nn_error": guessing} | {name: commonest for name in MODELS if name in scores}
-    best = min(baselines, key=lambda name: _way(scores[name].value / baselines[name]))
-    way, where = (
-        _way(scores[best].value / baselines[best]),
-        " in another group" * ("nn_error_ungrouped" in scores),
-    )
+    opening, plain = "The labels", _way(scores["nn_error"].value / guessing)
+    if distinct := scores.get("nn_error_without_twins"):  # which would flatter the nearest rows
+        baselines = {"nn_error_without_twins": guessing, "linear_error": commonest}
+        count = check._n_distinct or count
+    ways = {
+        name: _way(scores[name].value / error)
+        for name, error in baselines.items()
+        if name in scores
+    }
+    best = min(ways, key=ways.__getitem__)
+    where = " in another group" * ("nn_error_ungrouped" in scores)
     reason = (
         f"a row's nearest row{where} has another label {percent(scores['nn_error'].value)} of the "
         f"time, against {percent(guessing)} for a guess"
     )
-    if best != "nn_error":
+    if distinct and _way(distinct.value / guessing) > plain:
+        opening = "Apart from duplicates, the labels"
+        reason += f", but {percent(distinct.value)} of the time once its duplicates are left out"
+    if best in MODELS:
         reason = (
             f"{MODELS[best].format(k=check.k)} is wrong {percent(scores[best].value)} of the time "
             f"on rows that it did not see, against {percent(commonest)} for always naming the "
             f"commonest label; {reason}"
         )
     highest = binomial_interval(round(scores[best].value * count), count, 2 * BY_LUCK)[1]
-    if way < 2 and highest >= baselines[best]:
-        yield f"There are too few rows to tell whether the labels can be learnt: {reason}."
-        return
-    distinct = scores.get("nn_error_without_twins")
-    if best != "linear_error" and distinct and _way(distinct.value / guessing) > way:
-        linear = scores["linear_error"].value / commonest if "linear_error" in scores else 1
-        if (honest := min(_way(distinct.value / guessing), _way(linear))) > way:
-            yield (
-                f"Apart from duplicates, the labels {WAYS[honest]} from these vectors: {reason}, "
-                f"but {percent(distinct.value)} of the time once its own duplicates are left out."
-            )
-            return
-    yield f"The labels {WAYS[way]} from these vectors: {reason}."
+    if ways[best] < 2 and highest >= baselines[best]:
+        rows = "distinct rows" if distinct else "rows"
+        yield f"There are too few {rows} to tell whether the labels can be learnt: {reason}."
+    else:
+        yield f"{opening} {WAYS[ways[best]]} from these vectors: {reason}."
 
 
 def _on_the_score(check: Any) -> Iterator[str]:
