@@ -46,6 +46,7 @@ bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.certify
 	$(BENCH) benchmarks.index
 	$(BENCH) benchmarks.coverage
+	$(BENCH) benchmarks.changes
 	$(BENCH) benchmarks.files
 	$(BENCH) benchmarks.scale
 

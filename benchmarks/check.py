@@ -2,11 +2,13 @@
 
 import contextlib
 import io
+import re
 import sys
 import time
 import warnings
 
 import numpy as np
+import pyarrow.parquet as pq
 from cleanlab import Datalab
 from cleanlab.rank import get_label_quality_scores
 from sklearn.linear_model import LogisticRegression
@@ -21,6 +23,10 @@ from tests.noising import KINDS, noisy_labels
 SETS, ROWS, SEEDS = ("mnist", "banking77", "gassensor", "spambase", "har", "isolet"), 5000, (11, 12)
 # The peer gets whichever of these, and of its two scores, turns out best in each case.
 FREEDOMS, METHODS = (1, 10, 100), ("self_confidence", "normalized_margin")
+# Rows of MNIST's test set whose label reviewers did not uphold (Northcutt, Athalye and Mueller).
+CONFIRMED_ERRORS = (
+    947, 1621, 1901, 2130, 2462, 2597, 2654, 3520, 3558, 5937, 6651, 6783, 8527, 9679, 9729,
+)  # fmt: skip
 
 
 def features(name):
@@ -63,6 +69,36 @@ def wrong_labels():
                 "at least -0.05",
             )
     show("Mean lead in average precision", f"{np.mean(leads):+.3f}", "at least 0.05")
+
+
+def as_published():
+    """Sets with their own labels, and nothing planted."""
+
+    def counts(result):
+        share, count = result.scores["label_issues"], result.n_rows
+        return f"{share.value * count:,.0f} ({share.low * count:,.0f} to {share.high * count:,.0f})"
+
+    digits = np.load(common.DATA / "mnist.npz")
+    result = niceness.check(digits["X_test"], digits["y_test"])
+    n_found = result.rows["label_issue"][list(CONFIRMED_ERRORS)].sum()
+    show(f"MNIST's test set, marked: {counts(result)}; of 15 confirmed errors", f"{n_found}")
+    table = pq.read_table(common.DATA / "banking77_minilm.parquet")
+    result = niceness.check(
+        table["embedding"], table["label"], split=table["split"], metric="cosine"
+    )
+    texts = [re.sub(r"\W", "", text.lower()) for text in table["text"].to_pylist()]
+    _, places, sizes = np.unique(np.array(texts, object), return_inverse=True, return_counts=True)
+    has_duplicate = np.bincount(groups := result.rows["split_group"])[groups] > 1
+    show("Banking77, marked", counts(result))
+    show("  rows with a near duplicate", f"{has_duplicate.mean():.3f}")
+    show("  of those whose text is repeated", f"{has_duplicate[sizes[places] > 1].mean():.3f}")
+    table = pq.read_table(
+        common.DATA / "wordnet_minilm.parquet", filters=[("split", "=", "document")]
+    )
+    vectors = np.stack(table["embedding"].to_numpy()).astype(np.float32)
+    show(
+        "WordNet's topics, marked", counts(niceness.check(vectors, table["topic"], metric="cosine"))
+    )
 
 
 def datalab(X, y=None, **given):
@@ -128,6 +164,6 @@ def speed():
 if __name__ == "__main__":
     common.describe_machine()
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (wrong_labels, planted, speed)}
+    parts = {part.__name__: part for part in (wrong_labels, as_published, planted, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()
