@@ -30,6 +30,12 @@ FEW_COLUMNS, NEARLY_ALL = 0.125, 0.95
 def advice(subject: Subject, found: Measurement, options: Options) -> Iterator[str]:
     if found.side and options.wants(*OF_PAIRS):
         yield from _on_scale(subject.side, found.side, found.scale)
+    is_given = found.side and found.side.is_given and found.side.space.spread.longest
+    if is_given and found.rows["recall"].mean() < min(0.1, 2 * options.k / subject.n_rows):
+        yield (
+            "Hardly more neighbours are kept than by chance. Check that the reduced rows are in "
+            "the same order as the original's."
+        )
     for side in filter(None, (subject.side, found.side)):
         yield from _on_bytes(side, options)
     if not subject.is_embedding:
@@ -46,7 +52,7 @@ def _on_scale(original: Side, reduced: Side, scale: float) -> Iterator[str]:
         )
     if not (fitted := fitted_scale(original.space, reduced.space)):
         return
-    if reduced.has_own_unit:
+    if reduced.has_own_unit and abs(scale - 1) > 1e-3:
         yield (
             f"{reduced.name} has a unit of its own, so its distances were multiplied by "
             f"{scale:.4g} to match the original's in mean square. To take them as they are, set "

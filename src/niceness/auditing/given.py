@@ -30,7 +30,8 @@ class Given:
 
 def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
     source = given.original
-    parts = [("original", source), *given.reductions.items(), ("labels", given.labels)]
+    subject = "original" if given.reductions else "the vectors"
+    parts = [(subject, source), *given.reductions.items(), ("labels", given.labels)]
     title, named = next((part for part in parts if row_names(part[1]) is not None), parts[0])
     matched = Aligner(named, title, align)
     reductions = {n: matched(_embedding(source, r), n) for n, r in given.reductions.items()}
@@ -47,10 +48,10 @@ def resolved(given: Given, use_rep: str | None, align: bool | None) -> Given:
         is_embedding = use_rep in source.obsm
     original = made_from.columns_of(representation(source, use_rep))
     notes = [*given.notes, *filter(None, [made_from.note]), *matched.notes]
+    reductions = {n: without_row_numbers(r, n, notes) for n, r in reductions.items()}
     # A fitted transformer needs the columns that it was fitted on.
     if not any(map(_is_fitted, reductions.values())):
-        original = without_row_numbers(original, "the original", notes)
-    reductions = {n: without_row_numbers(r, n, notes) for n, r in reductions.items()}
+        original = without_row_numbers(original, subject, notes, [*reductions.values()])
     return Given(
         original,
         reductions,
@@ -70,7 +71,12 @@ def _is_fitted(reduction: Any) -> bool:
 
 
 def _scanpy_input(adata: Any, reductions: Mapping[str, Any]) -> ScanpyInput:
-    keys = [r for r in reductions.values() if isinstance(r, str) and r in adata.obsm]
+    keys = [
+        key
+        for reduction in reductions.values()
+        for key, matrix in adata.obsm.items()
+        if reduction is matrix or (isinstance(reduction, str) and reduction == key)
+    ]
     widths = {key: matrix.shape[-1] for key, matrix in adata.obsm.items()}
     widths |= {"X": adata.n_vars} if adata.n_vars else {}
 

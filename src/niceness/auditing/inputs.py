@@ -52,6 +52,7 @@ class Side:
     given_metric: Any  # a name or a function
     space: Space
     has_own_unit: bool = False
+    is_given: bool = False  # as vectors, and so perhaps in another order
 
     @property
     def metric(self) -> str:
@@ -209,7 +210,9 @@ def reduced_side(checked: Any, name: str, subject: Subject, options: Options) ->
         described = f"the reduced vectors that {name} made"
     original = subject.side
     metric = reduced_metric(checked, data.vectors, original.width, options)
-    side = Side(name, data, metric, make_space(data.vectors, metric, described))
+    side = Side(
+        name, data, metric, make_space(data.vectors, metric, described), is_given=data is checked
+    )
     if options.scale != "auto":
         return side
     both, metrics = (original.data.vectors, data.vectors), (original.metric, side.metric)

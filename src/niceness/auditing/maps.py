@@ -26,7 +26,7 @@ UNITLESS_METRICS = (
 SAME_UNIT = 1.5
 # A projection is a linear fit that leaves at most this share of the reduction's norm unexplained,
 # and whose singular values are within this factor of 1.
-MOST_RESIDUAL, MOST_STRETCH = 0.25, 2
+MOST_RESIDUAL, MOST_STRETCH = 0.25, SAME_UNIT
 MOST_FITTED_VALUES = 2**21
 
 

@@ -83,6 +83,7 @@ class Scorer(Pickled):
         reduced = estimator if is_built_in(estimator) else embed(X)
         only = {"scores": self.name, "extra": (), "explain": "auto"}
         options: dict[str, Any] = {"align": False, **self.options, **only}
+        X = X if reduced is estimator else any_matrix(X, "X")  # with every column that it saw
         result = audit(X, reduced, labels=y if score.needs_labels else None, **options)
         scores = result.reduced.scores if score.per_space and result.reduced else result.scores
         if self.name not in scores:

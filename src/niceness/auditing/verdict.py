@@ -10,6 +10,7 @@ from niceness.base.wording import counted, joined, percent
 GOOD, ROUGH, POOR = range(3)
 # The least for a good mark, and for a rough one.
 RECALLS = (0.85, 0.6)
+LARGE_CHANCE = 0.1
 PURITIES = (0.9, 0.7)  # the share that is kept of the groups' purity beyond chance
 AGREEMENTS = (0.9, 0.7)
 # With more of the rows than this in merged or split groups, the groups cannot be relied on.
@@ -37,7 +38,10 @@ def marks_of(audit: Any) -> dict[str, int]:
     grouping, marks = audit._grouping, {}
     if (groups := _groups_mark(audit)) is not None:
         marks["seeing groups"] = groups
-    marks["trusting neighbours"] = mark_of(audit.scores["recall"].low, RECALLS)
+    # Among very few rows, chance alone keeps most neighbours.
+    recall, chance = audit.scores["recall"].low, audit.k / (audit.n_rows - 1)
+    beyond_chance = (recall - chance) / (1 - chance) if LARGE_CHANCE < chance < 1 else recall
+    marks["trusting neighbours"] = mark_of(beyond_chance, RECALLS) if chance < 1 else ROUGH
     if grouping and grouping.agreement is not None:
         before, after = (
             p - grouping.chance_purity for p in (grouping.purity_before, grouping.purity_after)
@@ -128,6 +132,7 @@ def _on_recall(audit: Any) -> str:
 def _on_groups(audit: Any) -> Iterator[str]:
     kinds = [finding.kind for finding in audit.findings]
     noun = "label" if audit._grouping and audit._grouping.are_labels else "cluster"
+    noun = "group" if audit.n_unlabelled else noun
     faults = [
         *[f"lays {counted(kinds.count('merged'), 'pair')} of {noun}s on each other"]
         * ("merged" in kinds),
@@ -136,7 +141,7 @@ def _on_groups(audit: Any) -> Iterator[str]:
     if faults:
         yield f"It {joined(faults)}."
     elif lost := audit._lost_labels:
-        yield f"The rows of {listing(lost, most=3)} lose most neighbours of their own label."
+        yield f"Rows labelled {listing(lost, most=3)} lose most neighbours of their own label."
     elif _is_undersampled(audit):
         yield "Some groups have too few sampled rows to rule out merges; raise sample."
     elif len(audit.by_label.get("size", ())) > 1 and _groups_mark(audit) is None:
@@ -153,7 +158,9 @@ def verdict_among(audits: Sequence[Any]) -> str:
             best = max(known.values(), key=float)
             level = [n for n, score in known.items() if score.high >= best.low]
             who = f"{level[0]} is best" if len(level) == 1 else f"{joined(level)} are level"
-            uses.setdefault(who, []).append(f"{use} ({name} {abs(best.value):.3g})")
+            uses.setdefault(who, []).append(
+                f"{use} ({name} {abs(best.value):.3g}{' at best' * (len(level) > 1)})"
+            )
     return "; ".join(f"{who} for {joined(listed)}" for who, listed in uses.items()) + "."
 
 

@@ -26,7 +26,9 @@ MOST_SHARE = 0.075
 # any class. Among this many groups, the second will do as their median, and the third if the labels
 # show them to be no classes.
 MANY_GROUPS = 10
-ALONE, UNLABELLED, LABELLED = 1 / 100, 1 / 40, 1 / 5
+ALONE, UNLABELLED, LABELLED = 1 / 100, 1 / 40, 1 / 15
+# Wider groups than this are not even worth a note.
+WIDEST = 1 / 5
 
 
 class TightGroup(NamedTuple):
@@ -61,7 +63,7 @@ class _Search:
             width = float(np.sqrt(above[end // 2] / outer))
             if end < self.depth and above[end] <= self.share**2 * below[self.depth]:
                 width = 0
-            if end and width <= LABELLED * (end >= LISTED):
+            if end and width <= WIDEST * (end >= LISTED):
                 rows = np.flatnonzero(lows <= above[end])
                 is_class = self._is_class(rows)
                 width = float(np.sqrt(above[end // 2] / outer)) if is_class else width
@@ -106,7 +108,8 @@ def large_groups(
     has_classes = labels is not None and labels.max() > 0
     if len(likely) < many:
         return sure, []
-    return (sure + likely, []) if has_classes else (sure, likely)
+    are_copies = has_classes and np.median([group.width for group in likely]) <= LABELLED
+    return (sure + likely, []) if are_copies else (sure, likely)
 
 
 def _closed_sets(members: np.ndarray, is_distinct: np.ndarray, most: float) -> np.ndarray:

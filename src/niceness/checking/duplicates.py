@@ -91,10 +91,14 @@ def by_local_scale(
     keys: np.ndarray,
     firsts: np.ndarray,
     inverse_dimension: float | None,
+    largest: float,
     labels: np.ndarray | None,
     runner: Runner,
 ) -> Duplicates:
-    """`members` and `keys` list each row's `DEPTH` nearest; `firsts`, its first identical row."""
+    """`members` and `keys` list each row's `DEPTH` nearest; `firsts`, its first identical row.
+
+    No threshold exceeds the key `largest`, except to span a group of copies.
+    """
     if inverse_dimension is None:
         return within(space, 0, firsts, firsts, keys)
     shares, share = _shares(space, members, keys, inverse_dimension)
@@ -102,8 +106,11 @@ def by_local_scale(
         is_rare = (labels >= 0) & (np.bincount(labels + 1)[labels + 1] <= DEPTH)
         shares[is_rare] = shares[is_rare].clip(max=SHARE_IN_RARE_CLASS)
     reaches, originals = keys[:, -1].copy(), firsts.copy()
-    limits = reaches * shares**2
+    limits = np.minimum(reaches * shares**2, largest)
     copies, doubtful = large_groups(space, members, firsts, labels, share, runner)
+    copies, doubtful = (
+        [g for g in found if g.radius <= 9 * largest] for found in (copies, doubtful)
+    )
     for group in sorted(copies, key=lambda group: len(group.rows)):
         # Twice the radius spans the group, and still falls short of any other row.
         limits[group.rows] = np.maximum(limits[group.rows], 4 * group.radius)

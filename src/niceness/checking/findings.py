@@ -15,6 +15,8 @@ from niceness.checking.measured import Measured
 # Smaller shares of the rows, or of shift, make no fault of a test score.
 SERIOUS = 0.01
 LEAST_SHIFT = 0.02
+# How much more the nearest row must err on test rows, for their labels to be doubted.
+LEAST_LABEL_SHIFT = 0.2
 
 
 def findings_of(
@@ -64,6 +66,7 @@ def _on_split(check: Any, subject: Subject, split: Split, found: Measured) -> It
                 "within each label."
             )
             yield _finding(check, "unseen_labels", text, is_new)
+        yield from _on_test_labels(check, is_other & ~is_new.any(), ~is_other)
     if count := rows["leaked"].sum():
         text = (
             f"{count:,} of the {counted(is_other.sum(), 'test row')} "
@@ -90,6 +93,22 @@ def _on_split(check: Any, subject: Subject, split: Split, found: Measured) -> It
             f"p = {scores['shift_p_value']:.3f}). {remedy}"
         )
         yield _finding(check, "shift", text, split.codes == first, "outlier_score")
+
+
+def _on_test_labels(check: Any, is_test: np.ndarray, is_training: np.ndarray) -> Iterator[Finding]:
+    """Test rows that lie like the training rows should be no harder to predict."""
+    scores, errors = check.scores, check.rows["nn_error"][is_training]
+    if scores["shift_p_value"] <= 1 - check.confidence_level or not is_test.any():
+        return
+    usual = max(float(np.nanmean(errors)), float(scores.get("nn_error_without_twins", 0)))
+    if 1 - scores["test_accuracy"].high > usual + LEAST_LABEL_SHIFT:
+        text = (
+            "The nearest training row has another label for "
+            f"{percent(1 - scores['test_accuracy'].value)} of the test rows, against an error of "
+            f"{percent(usual)} among the training rows. Check that the test labels are numbered "
+            "and ordered like the others."
+        )
+        yield _finding(check, "test_labels", text, is_test, "label_score")
 
 
 def _on_rows(check: Any, subject: Subject) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """`learning_curve`: would more labels help?"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from niceness.auditing.advice import on_labels
 from niceness.auditing.given import Given, resolved
-from niceness.auditing.inputs import check_subject, with_groups
+from niceness.auditing.inputs import Subject, check_subject, with_groups
 from niceness.auditing.options import check_options, check_switch
 from niceness.auditing.partly_labelled import labelled_part
 from niceness.base.arguments import whole_number
@@ -16,8 +17,12 @@ from niceness.base.display import Plotted
 from niceness.base.errors import WARNING, InputError, warn
 from niceness.base.serialising.documents import Saved
 from niceness.base.values import Frozen
+from niceness.base.wording import percent
 from niceness.base.work import working
+from niceness.checking.judging import MANY_DUPLICATES
 from niceness.checking.standardizing import standardized_if_better
+from niceness.data.twins import first_twins
+from niceness.engine.metrics import PRECOMPUTED
 from niceness.measures.learning import expected_errors
 
 DEFAULT_SIZES = 10
@@ -79,6 +84,7 @@ def learning_curve(
         )
         assert subject.labels
         subject = labelled_part(subject, options) if subject.labels.n_missing else subject
+        notes += tuple(_on_duplicates(subject))
         assert subject.labels
         largest = 1 if subject.groups is None else np.bincount(subject.groups).max()
         chosen = _check_sizes(sizes, subject.n_rows - int(largest))
@@ -88,6 +94,16 @@ def learning_curve(
         return LearningCurve(
             chosen, errors(subject.groups), None if groups is None else errors(), notes
         )
+
+
+def _on_duplicates(subject: Subject) -> Iterator[str]:
+    if subject.groups is None and subject.side.metric != PRECOMPUTED:
+        share = np.mean(first_twins(subject.side.data.vectors) != np.arange(subject.n_rows))
+        if share >= MANY_DUPLICATES:
+            yield (
+                f"{percent(share)} of the rows repeat another, and predict its label. Unless new "
+                "rows will repeat these too, pass check's column split_group as groups."
+            )
 
 
 def _check_sizes(sizes: Any, most: int) -> np.ndarray:

@@ -15,6 +15,7 @@ class Measured:
     rows: Table = field(default_factory=dict)
     scores: dict[str, Estimate] = field(default_factory=dict)
     undefined: dict[str, str] = field(default_factory=dict)
+    n_independent: int | None = None  # groups of rows, if each has mostly one label
     twin_distance: float = 0
     doubtful: tuple[TightGroup, ...] = ()  # they may be copies or small clusters
     doubtful_distance: float = 0  # the threshold that would make copies of them

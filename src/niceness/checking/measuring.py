@@ -14,6 +14,7 @@ from niceness.checking.duplicates import DEPTH, Duplicates
 from niceness.checking.inputs import Split
 from niceness.checking.judging import LabelRequest, add_labels
 from niceness.checking.measured import Measured
+from niceness.checking.mixed_columns import largest_threshold
 from niceness.checking.outliers import outlier_scores
 from niceness.checking.surveying import Surveyed, survey
 from niceness.data.twins import first_twins
@@ -51,11 +52,17 @@ def measure(
     if finder:
         near = duplicates.within(space, finder.key, firsts, roots(surveyed.totals[finder]), keys)
     else:
-        terms = (firsts, dimension, subject.label_codes, runner)
+        terms = (
+            firsts,
+            dimension,
+            largest_threshold(side, options.seed),
+            subject.label_codes,
+            runner,
+        )
         near = duplicates.by_local_scale(space, members, keys, *terms)
     if labels:
         own = surveyed if is_shared else survey(labelled, options, [])
-        add_labels(found, subject, labelled, own, near.components[labels.rows], asked, options)
+        add_labels(found, subject, labelled, own, near, asked, options)
     classes = None if "r2" in found.scores else subject.label_codes
     _add_duplicates(found, near, members, keys, subject.label_codes)
     listed, listed_keys = (surveyed.rows[name][:, : options.k] for name in ("members", "keys"))

@@ -8,6 +8,8 @@ from niceness.measures.typical_pairs import upper_fence
 LEAST_SCORE = 1.25
 # Its neighbours must lie this many times as densely as it does, or this many times as close.
 LEAST_DENSITY_RATIO, ENOUGH_REMOTENESS = 500, 5
+# This many times the fence is very far out, and this share of the rows is a few.
+EXTREME, MOST_EXTREME = 4, 0.05
 # A label has its own scale from the first many rows, and its own fence from the second.
 ROWS_FOR_SCALE, ROWS_FOR_FENCE = 5, 30
 
@@ -41,6 +43,9 @@ def outlier_scores(
     around = np.quantile(np.where(is_typical, remoteness, usual)[members], 0.25, axis=1)
     least = max(least, upper_fence((remoteness / around)[is_typical]))
     is_outlier = (scores > fences.clip(min=LEAST_SCORE)) & (remoteness > least * around)
+    # A few rows that lie very far out are outliers even if they are each other's neighbours.
+    is_extreme = scores > max(least, EXTREME) * fences
+    is_outlier |= is_extreme & (is_extreme.mean() <= MOST_EXTREME)
     # Where most rows have copies, their remoteness tells only how many.
     return scores, is_outlier & ~(is_duplicate & (is_duplicate.mean() > 0.5))
 

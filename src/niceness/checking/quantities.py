@@ -7,6 +7,7 @@ predicts the same labels under shuffled numbers.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import percentile_filter
 from scipy.stats import t as student
 
 from niceness.data.blocks import bounded_sample, spans
@@ -22,6 +23,7 @@ SERVED_AS_CLASSES = 0.9
 LEAST_GAIN, MOST_ERROR = 0.2, 0.1
 # Honest errors follow Student's distribution with so few degrees of freedom that large ones occur.
 DEGREES, ROUNDS = 4, 30
+WINDOW = 41
 LEAST_WRONG, MOST_WRONG = 0.002, 0.2
 
 
@@ -36,11 +38,22 @@ class Regression:
     def r2(self) -> float:
         return float(_r2(self.values[:, None], self.predictions[:, None])[0])
 
-    def error_probabilities(self) -> np.ndarray:
-        """Return the probability that each label is wrong, as if drawn from some other row."""
+    def error_probabilities(self, near: np.ndarray) -> np.ndarray:
+        """Return the probability that each label is wrong, as if drawn from some other row.
+
+        A residual is judged against those of the row's neighbours, and of rows that have a like
+        prediction, since noise and the model's own errors vary from place to place.
+        """
         errors = self.values - self.predictions
-        scale = max(
-            np.median(np.abs(errors)) / student.ppf(0.75, DEGREES), 0.02 * self.values.std()
+        sizes, order = np.abs(errors), np.argsort(self.predictions, kind="stable")
+        alike = np.empty(len(sizes))
+        alike[order] = percentile_filter(sizes[order], 90, min(WINDOW, len(sizes)))
+        around = np.quantile(sizes[near[:, :20]], 0.9, axis=1)
+        scale = np.maximum(alike, around) / student.ppf(0.95, DEGREES)
+        # Where the predictions lie far out, a model's errors grow with them.
+        scale = np.maximum(
+            scale,
+            0.02 * self.values.std() + 0.1 * np.abs(self.predictions - np.median(self.values)),
         )
         if_right = student.pdf(errors, DEGREES, scale=scale)
         if_wrong = student.pdf(self.values, DEGREES, np.median(self.values), self.values.std())
@@ -60,7 +73,8 @@ def regression(
     is_known: bool = False,
 ) -> Regression | None:
     """`near` has each row's neighbours. Unless it `is_known` for a quantity, classes give None."""
-    numbers, generator = labels.names.astype(float), np.random.default_rng([seed, 10])
+    assert labels.numbers is not None
+    numbers, generator = labels.numbers, np.random.default_rng([seed, 10])
     orders = [numbers, *(generator.permutation(numbers) for _ in range(SHUFFLES))]
     values, is_known = np.column_stack(orders)[labels.codes], is_known or labels.is_fractional
     predictions = _by_neighbors(values, near, groups)

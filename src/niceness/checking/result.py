@@ -48,7 +48,7 @@ class Check(Frozen, Reported):
     by_part: Mapping[str, np.ndarray] = NOTHING
     by_threshold: Mapping[str, np.ndarray] = NOTHING
     _has_one_threshold: bool = True
-    _n_distinct: int | None = None  # values of `split_group`
+    _n_independent: int | None = None  # groups or sets of duplicates, if each has mostly one label
     _index: np.ndarray | None = None
     _index_names: tuple[Any, ...] = (None,)
     _unmet: tuple[str, ...] = ()

@@ -196,7 +196,7 @@ def _checked(
         by_part=found.by_part,
         by_threshold=found.by_threshold,
         _has_one_threshold=distance is not None,
-        _n_distinct=int(found.rows["split_group"].max()) + 1,
+        _n_independent=found.n_independent,
     )
     result = replace(result, findings=findings_of(result, subject, split, found))
     return with_context(result, given)

@@ -11,15 +11,19 @@ from niceness.base.wording import percent
 from niceness.data.blocks import bounded_sample
 from niceness.data.columns import column_deviations, standardized
 from niceness.data.sparse import is_sparse
+from niceness.data.twins import first_twins
 from niceness.data.vectors import check_vectors
-from niceness.engine.closest import CLOSEST_WIDTH, closest
+from niceness.engine.closest import least
 from niceness.engine.metrics import make_space
+from niceness.engine.neighbors import shortlist_width
 from niceness.engine.shortlist import Shortlist
 
 METRICS = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "minkowski")
 # Scales are lopsided if the widest column has this many times the deviation of the lower quartile.
 LOPSIDED = 3
 TESTED_ROWS = 4000
+# A neighbour within this share of the distance to the one at this rank is passed over.
+COPY, DEPTH = 0.01, 12
 # The error must fall to this share of what it was, and the sign test must reach this level.
 MOST_ERROR, SIGNIFICANCE = 0.9, 0.01
 
@@ -35,6 +39,8 @@ def standardized_if_better(subject: Subject, options: Options) -> tuple[Subject,
     if not labels or not can_standardize(subject):
         return None
     rows = bounded_sample(labels.rows, TESTED_ROWS, options.seed)
+    count = len(rows)
+    rows = rows[np.unique(first_twins(vectors[rows]))]
     some = check_vectors(vectors[rows], "vectors")
     deviations = (every := column_deviations(some))[every > 0]
     if len(rows) < 3 or len(deviations) < 2:
@@ -52,7 +58,7 @@ def standardized_if_better(subject: Subject, options: Options) -> tuple[Subject,
         return None
     vectors = check_vectors(standardized(vectors), "vectors")
     data, space = replace(side.data, vectors=vectors), make_space(vectors, side.metric, "vectors")
-    scope = f" among {len(rows):,} random rows" * (len(rows) < len(labels.rows))
+    scope = f" among {count:,} random rows" * (count < len(labels.rows))
     change = f"goes from {percent(before.mean())} to {percent(after.mean())}"
     if _may_be_quantity(subject):
         change = "clearly falls"
@@ -75,7 +81,12 @@ def _errors(
     assert subject.labels
     space, everyone = make_space(vectors, metric, "vectors"), np.arange(len(rows))
     codes = subject.labels.codes[rows]
-    finder = Shortlist(space, len(rows), CLOSEST_WIDTH)
+    depth = min(DEPTH, len(rows) - 1)
+    finder = Shortlist(space, len(rows), shortlist_width(depth))
     candidates = options.runner.sweep([finder], everyone, "Trying standardised columns")[finder]
-    theirs = codes[closest(options.runner, finder, candidates, everyone)["member"]]
-    return np.abs(theirs - codes) * 1.0 if _may_be_quantity(subject) else 1.0 * (theirs != codes)
+    members, keys = least(options.runner, finder, candidates, everyone, depth)
+    # A row's own copies would hide its error at any scale.
+    nearest = members[everyone, (keys >= COPY**2 * keys[:, -1:]).argmax(axis=1)]
+    if (numbers := subject.labels.numbers) is None or not _may_be_quantity(subject):
+        return 1.0 * (codes[nearest] != codes)
+    return np.abs(numbers[codes[nearest]] - numbers[codes])

@@ -15,6 +15,7 @@ LEARNT = (0.25, 0.75)
 WAYS = ("can be learnt", "can be learnt in part", "can hardly be learnt")
 # A model must beat guessing by more than it would with this probability on random labels.
 BY_LUCK = 0.005
+FEW_ROWS = 20
 MODELS = {"knn_error": "a vote of the {k} nearest rows", "linear_error": "a logistic regression"}
 
 
@@ -55,7 +56,6 @@ def _on_classes(check: Any) -> Iterator[str]:
     opening, plain = "The labels", _way(scores["nn_error"].value / guessing)
     if distinct := scores.get("nn_error_without_twins"):  # which would flatter the nearest rows
         baselines = {"nn_error_without_twins": guessing, "linear_error": commonest}
-        count = check._n_distinct or count
     ways = {
         name: _way(scores[name].value / error)
         for name, error in baselines.items()
@@ -69,16 +69,18 @@ def _on_classes(check: Any) -> Iterator[str]:
     )
     if distinct and _way(distinct.value / guessing) > plain:
         opening = "Apart from duplicates, the labels"
-        reason += f", but {percent(distinct.value)} of the time once its duplicates are left out"
+    if distinct:
+        reason += f", and {percent(distinct.value)} of the time once its duplicates are left out"
     if best in MODELS:
         reason = (
             f"{MODELS[best].format(k=check.k)} is wrong {percent(scores[best].value)} of the time "
             f"on rows that it did not see, against {percent(commonest)} for always naming the "
             f"commonest label; {reason}"
         )
+    count = check._n_independent or count
     highest = binomial_interval(round(scores[best].value * count), count, 2 * BY_LUCK)[1]
     if ways[best] < 2 and highest >= baselines[best]:
-        rows = "distinct rows" if distinct else "rows"
+        rows = "distinct rows" if distinct else "groups" if check._n_independent else "rows"
         yield f"There are too few {rows} to tell whether the labels can be learnt: {reason}."
     else:
         yield f"{opening} {WAYS[ways[best]]} from these vectors: {reason}."
@@ -98,6 +100,8 @@ def _on_the_score(check: Any) -> Iterator[str]:
         *["some groups have rows in several parts"] * ("shared_groups" in kinds),
         *["the training rows lack some labels"] * ("unseen_labels" in kinds),
         *["the parts are distributed differently"] * ("shift" in kinds),
+        *["the test rows' labels follow another rule"] * ("test_labels" in kinds),
+        *["there are very few test rows"] * (sum(check.by_part.get("size", [FEW_ROWS])) < FEW_ROWS),
     ]
     yield (
         f"Read a test score with care: {joined(doubts)}."

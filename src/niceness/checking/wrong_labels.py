@@ -1,4 +1,4 @@
-"""The chance that each label is wrong.
+"""The probability that each label is wrong.
 
 Each row has a few candidate classes, and several signs of each: its neighbours' votes, some models
 and the user's own. A `Blend` weighs them. The *far* blend does not hear a row's very nearest, and
@@ -35,6 +35,7 @@ LEAST_RECOGNISED = 0.15
 # Some row must also be more likely wrong than right.
 LEAST_MARKED = 0.2
 MOST_FACTOR = 20
+SMALL_CLASS = 12
 
 
 class Suspicions(NamedTuple):
@@ -69,12 +70,14 @@ def suspicions_of(
     )
 
     announce("Weighing labels")
+    sizes = np.bincount(labels)
+    n_unheard = min(UNHEARD, (int(np.median(sizes[labels])) - 1) // 3)
     stiff = fixed[: bool(models)] + fixed[2 * bool(models) :]
-    far = Blend([*stiff, *_votes(matches, beliefs[near], UNHEARD)], candidates, seed)
+    far = Blend([*stiff, *_votes(matches, beliefs[near], n_unheard)], candidates, seed)
     beliefs = 1 / (1 + far.odds)
     smooth = [candidates.pick(models.kernel(beliefs)).clip(-0.2, 1.2)] if models else []
     smooth += [np.log(sign.clip(min=0) + KERNEL_FLOOR) for sign in smooth]
-    far = Blend([*stiff, *smooth, *_votes(matches, beliefs[near], UNHEARD)], candidates, seed)
+    far = Blend([*stiff, *smooth, *_votes(matches, beliefs[near], n_unheard)], candidates, seed)
     close = Blend(
         [*fixed, *smooth, *_votes(matches, beliefs[near], 0)], candidates, seed, far.noise
     )
@@ -85,14 +88,16 @@ def suspicions_of(
     clumping = _clumping(far_odds, far.noise.rate, labels[near[:, 0]] == labels)
     odds = clumping * far_odds + (1 - clumping) * close.odds
     rivals = np.where(clumping * far_odds > odds / 2, far.rivals, close.rivals)
-    sizes, noise = np.bincount(labels), far.noise
+    noise = far.noise
     is_telling = np.mean(~close.agrees) < MOST_OF_GUESSING * (1 - sizes @ sizes / len(labels) ** 2)
     is_judged = (np.bincount(labels, close.agrees) > LEAST_RECOGNISED * sizes) & (sizes > 1)
     delta = 1 - confidence_level
-    low = noise.lower_bound(delta / 2) * is_telling
+    low = noise.lower_bound(delta / 2) if is_telling and n_unheard == UNHEARD else 0.0
     # A clump of wrong labels makes its own rows less clear, so it leaves no level floor.
     odds = _raised_to(odds, max(noise.rate * (low > 0), clumping * noise.broad_rate))
     probabilities, may_mark = odds / (1 + odds), is_judged[labels] & is_telling
+    # A small class has too few rows to train on, so a classmate next door must speak for it.
+    may_mark &= (sizes[labels] > SMALL_CLASS) | (labels[near[:, 0]] != labels)
     # Rows that the models cannot judge keep their order, below all that are marked.
     probabilities[~may_mark] *= LEAST_MARKED
     # A class of one row has no classmate to speak for it, which is no evidence against it.
@@ -102,7 +107,7 @@ def suspicions_of(
     marks &= probabilities.max() > 0.5
     high = binomial_interval(np.count_nonzero(~close.agrees), len(labels), delta)[1]
     value = float(marks.mean())
-    share = Estimate(value, min(value, low), max(value, float(high)))
+    share = Estimate(value, min(value, float(low)), max(value, float(high)))
     return Suspicions(probabilities, rivals, marks, share, linear_error)
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from niceness.data.blocks import Selection, map_blocks
 from niceness.data.column import check_column, distinct_values, filled_column
 from niceness.data.ids import counts_up, id_column, row_order
 from niceness.data.labels import folded, spelling
+from niceness.data.pairing import is_order_better
 from niceness.data.sparse import is_sparse
 from niceness.data.vectors import NamedColumns
 from niceness.formats.source import Source, names_a_file
@@ -36,6 +38,7 @@ class Inputs:
         self.unlabelled = unlabelled
         self.paths = self.source.contents.files()
         self._opened: dict[str, tuple[Source, str | None]] = {}
+        self._ordered_by_id: set[Path] = set()
         located = [self._locate(text) for text in (*columns, id_text) if text is not None]
         self._reserved = [name for source, name in located if source is self.source]
         self.vectors = self.source.vectors(self._reserved)
@@ -68,6 +71,8 @@ class Inputs:
         order = self._order_in(source, [name and source.contents.find(name)])
         values = read(source, name)
         say_remarks(source)
+        if order is None and self._may_be_by_id(source) and len(values) == self.n_rows:
+            order = self._order_by_id(source, filled_column(values, self.n_rows, text, text))
         if order is None:
             return values
         return filled_column(values, len(order), source.title, self.source.title)[order]
@@ -79,6 +84,8 @@ class Inputs:
         vectors = source.vectors([*self._reserved, *columns, self.id_text])
         say_remarks(source)
         names, order = source.contents.columns, self._order_in(source)
+        if order is None and self._may_be_by_id(source) and vectors.shape[0] == self.n_rows:
+            order = self._order_by_id(source, vectors)
         if order is not None and is_sparse(vectors):
             vectors = vectors.tocsr()[order]
         elif order is not None:
@@ -138,6 +145,27 @@ class Inputs:
             files = f"{other.path} to those of {self.source.path}"
             _say(f"Matched the rows of {files} by {match.name!r}.")
         return match.order
+
+    def _may_be_by_id(self, other: Source) -> bool:
+        """Return whether our ids are shuffled row numbers, and the other file names no rows."""
+        contents = other.contents
+        if other.has_same_rows(self.source) or contents.id_name or contents.keys:
+            return False
+        if (ids := self.ids()) is None or ids.dtype.kind not in "iu" or counts_up(ids):
+            return False
+        return np.array_equal(np.sort(ids), np.arange(self.n_rows))
+
+    def _order_by_id(self, other: Source, values: Any) -> np.ndarray | None:
+        """Return our ids, if the data shows that they are the other file's row numbers."""
+        ids = self.ids()
+        assert ids is not None
+        if is_order_better(self.vectors, values, ids):
+            self._ordered_by_id.add(other.path)
+            _say(
+                f"Matched the rows of {other.path} to those of {self.source.path} by its ids, "
+                "which fit the data where positions do not."
+            )
+        return ids if other.path in self._ordered_by_id else None
 
     def _match_by_ids(self, other: Source, named: str | None, has_names: bool) -> Match | None:
         name = named or other.contents.id_name

@@ -3,15 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
 
 from niceness.base.errors import InputError
-from niceness.data.blocks import bounded_sample
 from niceness.data.names import has_default_index, row_names
-from niceness.data.sparse import is_sparse
-from niceness.data.vectors import any_matrix, is_anndata
-
-COMPARED_ROWS, SIGNIFICANCE = 500, 1e-3
+from niceness.data.pairing import is_order_better
+from niceness.data.row_numbers import shared_id_column
+from niceness.data.vectors import is_anndata
 
 
 class Aligner:
@@ -24,14 +21,21 @@ class Aligner:
     def __init__(self, reference: Any, title: str, align: bool | None) -> None:
         self.reference, self.title, self.align = reference, title, align
         self.notes: list[str] = []
-        self._positional: list[Any] = []  # indexes that turned out to be mere positions
+        self._was_positional = False
 
     def __call__(self, other: Any, name: str) -> Any:
         ours, theirs = row_names(self.reference), row_names(other)
+        if self.align is not False and (key := shared_id_column(self.reference, other)):
+            ours, theirs = (frame.set_index(key).index for frame in (self.reference, other))
+            if not ours.equals(theirs):
+                return self._by_names(other, name, ours, theirs, f"the column {key!r}")
         if self.align is False or ours is None or theirs is None or ours.equals(theirs):
             return other
         if not self.align and not self._names_same_rows(other):
             return other
+        return self._by_names(other, name, ours, theirs, "index")
+
+    def _by_names(self, other: Any, name: str, ours: Any, theirs: Any, by: str) -> Any:
         if not (ours.is_unique and theirs.is_unique):
             raise InputError(
                 f"the index of {self.title} or {name} repeats a name, so they cannot be aligned; "
@@ -42,66 +46,38 @@ class Aligner:
                 f"{name} lacks {(order < 0).sum():,} of the row names of {self.title}, such as "
                 f"{ours[order.argmin()]!r}; give both the same rows, or pass align=False"
             )
-        ordered = other[order] if is_anndata(other) else other.iloc[order]
-        if not self.align and self._is_positional(other, ordered):
-            self.notes.append(
-                f"The rows of {name} are matched with those of {self.title} by position, which "
-                "fits the data clearly better than their indexes do."
-            )
+        opening = f"The rows of {name} are matched with those of {self.title} by"
+        if not self.align and by == "index" and self._is_positional(other, order):
+            self.notes.append(f"{opening} position, since their indexes do not fit the data.")
             return other
-        self.notes.append(f"The rows of {name} are matched with those of {self.title} by index.")
-        return ordered
+        self.notes.append(f"{opening} {by}.")
+        return other[order] if is_anndata(other) else other.iloc[order]
 
     def _names_same_rows(self, other: Any) -> bool:
         ours, theirs = row_names(self.reference), row_names(other)
-        is_shared, has_numbers = ours.isin(theirs), ours.dtype.kind in "iu"
+        is_shared = ours.isin(theirs)
         if len(ours) != len(theirs):
             return bool(is_shared.all()) and not has_default_index(self.reference)
-        # Part of an index of numbers may overlap with another by chance.
-        has_numbers = has_numbers or has_default_index(self.reference) or has_default_index(other)
+        # A fresh frame's index overlaps with that of filtered rows, and means nothing by it.
+        has_numbers = has_default_index(self.reference) or has_default_index(other)
         moved = np.asarray(ours, object)[is_shared] != np.asarray(theirs, object)[is_shared]
         return bool(is_shared.mean() >= (1 if has_numbers else 0.5) and moved.any())
 
-    def _is_positional(self, other: Any, ordered: Any) -> bool:
+    def _is_positional(self, other: Any, order: np.ndarray) -> bool:
         """Return whether an index that counts from 0 holds positions, and not names.
 
         A frame that is made afresh from shuffled rows has such an index. The wrong reading pairs
         rows at random, so the data shows which is right.
         """
-        theirs = row_names(other)
-        if any(theirs.equals(known) for known in self._positional):
-            return True
         is_ambiguous = has_default_index(self.reference) or has_default_index(other)
-        if not is_ambiguous or len(theirs) != len(row_names(ordered)):
+        if not is_ambiguous or len(row_names(other)) != len(order):
             return False
-        rows = bounded_sample(np.arange(len(theirs)), COMPARED_ROWS, seed=0)
-        nearest = _dissimilarities(self.reference, rows).argmin(axis=1)
-        by_position, by_index = (
-            _dissimilarities(reading, rows)[np.arange(len(rows)), nearest]
-            for reading in (other, ordered)
-        )
-        wins, trials = int((by_position < by_index).sum()), int((by_position != by_index).sum())
-        if trials and binomtest(wins, trials, alternative="greater").pvalue < SIGNIFICANCE:
-            self._positional.append(theirs)
-            return True
-        return False
+        is_better = is_order_better(self.reference, other, order)
+        if is_better is None:  # as with a split or ids, which then go as the labels did
+            return self._was_positional
+        self._was_positional = not is_better
+        return self._was_positional
 
 
 def aligned(other: Any, name: str, reference: Any, of: str, align: bool | None) -> Any:
     return Aligner(reference, of, align)(other, name)
-
-
-def _dissimilarities(source: Any, rows: np.ndarray) -> np.ndarray:
-    """Between these rows: distances of vectors, or whether single values differ."""
-    from sklearn.metrics import pairwise_distances
-    from sklearn.preprocessing import scale
-
-    some = source[rows] if is_anndata(source) else source.iloc[rows]
-    try:
-        vectors = any_matrix(some, "it")
-        found = pairwise_distances(scale(vectors.astype(float), with_mean=not is_sparse(vectors)))
-    except ValueError:  # one column, or no numbers
-        codes = some.reset_index(drop=True).squeeze().astype(str).to_numpy().reshape(len(rows), -1)
-        found = (codes[:, None, 0] != codes[:, 0]).astype(float)
-    np.fill_diagonal(found, np.inf)
-    return found

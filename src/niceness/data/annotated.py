@@ -109,4 +109,4 @@ def _input_of(
     reason = f"as uns[{record!r}] records" if recorded else "which Scanpy takes by default"
     if not recorded and source == "X":
         reason = "since nothing records another input"
-    return ScanpyInput(*found, f"The original is {ScanpyInput(*found)}, {reason}.")
+    return ScanpyInput(*found, f"The original is {ScanpyInput(*found[:2])}, {reason}.")

@@ -24,7 +24,11 @@ def given_values(source: Any, n_rows: int, name: str, of: str) -> tuple[np.ndarr
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        remedy = "argmax, if it is one-hot" if values.ndim else "only an AnnData lends its keys"
+        remedy = (
+            "argmax, if it is one-hot"
+            if values.ndim
+            else "a column's name serves only for an AnnData"
+        )
         raise InputError(f"{name} has shape {values.shape}; pass one value per row ({remedy})")
     check_same_rows(len(values), name, n_rows, of)
     if values.dtype.kind in "biu":

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -36,15 +37,26 @@ class Labels:
     def n_missing(self) -> int:
         return len(self.codes) - len(self.rows)
 
+    @cached_property
+    def numbers(self) -> np.ndarray | None:
+        """The names as floats, if they are numbers, or text of numbers with fractions."""
+        if self.names.dtype.kind in "iuf":
+            return self.names.astype(float)
+        with suppress(ValueError):
+            values = np.array([float(str(name).replace(",", ".")) for name in self.names.tolist()])
+            return values if np.isfinite(values).all() and (values % 1).any() else None
+        return None
+
     @property
     def may_be_quantity(self) -> bool:
-        return self.names.dtype.kind in "iuf" and len(self.names) >= LEAST_VALUES
+        return len(self.names) >= LEAST_VALUES and self.numbers is not None
 
     @property
     def is_fractional(self) -> bool:
-        """Whether they are many numbers with fractions, which no one would use to name classes."""
-        is_float = self.names.dtype.kind == "f"
-        return is_float and len(self.names) > 2 * LEAST_VALUES and bool((self.names % 1).any())
+        """Whether they are mostly different numbers with fractions, which name no classes."""
+        if len(self.names) <= max(2 * LEAST_VALUES, len(self.rows) / 2) or self.numbers is None:
+            return False
+        return bool((self.numbers % 1).any())
 
 
 def check_labels(
@@ -68,7 +80,7 @@ def check_labels(
     all_codes[is_given] = renumbered[codes]
     found = [*_on_spellings(names), *(_on_markers(names, name) if keeps_defaults(markers) else ())]
     labels = Labels(all_codes, names, tuple(found))
-    if labels.is_fractional and 2 * len(names) > len(values) and not takes_quantities:
+    if not takes_quantities and labels.is_fractional:
         raise InputError(
             f"{name} has {len(names):,} different fractional values, like a measurement; "
             "bin them into classes, or judge them as a quantity with check"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from niceness.data.names import column_names
-from niceness.data.vectors import NamedColumns, is_anndata
+from niceness.data.sparse import is_sparse
+from niceness.data.vectors import NamedColumns, as_matrix, is_anndata
 
 USUAL_NAME = re.compile(
     r"(.*[ _.])?(id|idx|index)|row([ _.]?(no|nr|num|number))?|no\.?|#|unnamed: 0(\.\d+)?", re.I
@@ -19,6 +20,7 @@ LEAST_COUNTED, LEAST_ROWS, INSPECTED_ROWS = 5, 20, 10_000
 LEAST_EVENNESS = 0.99
 # With more such columns, the table holds ranks.
 MOST_COLUMNS = 2
+MOST_UNEXPLAINED = 0.01
 
 
 def row_number_columns(columns: Iterable[tuple[str, np.ndarray]], n_rows: int) -> list[str]:
@@ -43,8 +45,40 @@ def _numbers_rows(name: str, values: np.ndarray, n_rows: int) -> bool:
     return bool(len(values) >= LEAST_ROWS and (is_consecutive or is_even))
 
 
-def without_row_numbers(source: Any, title: str, notes: list[str]) -> Any:
-    """Return a data frame less its row numbers, and add a note. Anything else is left as it is."""
+def shared_id_column(first: Any, second: Any) -> str | None:
+    """Return the name of a column of ids, if two pandas frames both have one and only one."""
+    if not all(hasattr(frame, "iloc") and column_names(frame) for frame in (first, second)):
+        return None
+    shared = [
+        name
+        for name in first.columns.intersection(second.columns)
+        if isinstance(name, str)
+        and USUAL_NAME.fullmatch(name.strip())
+        and all(f[name].is_unique and f[name].dtype.kind in "iu" for f in (first, second))
+    ]
+    return shared[0] if len(shared) == 1 else None
+
+
+def _is_held(column: np.ndarray, reduced: Any) -> bool:
+    """Return whether a linear fit to the reduced vectors gives this column, as a PCA's would."""
+    if getattr(reduced, "ndim", 0) != 2 or is_sparse(reduced) or reduced.shape[0] < len(column):
+        return False
+    count = min(len(column), 1000)
+    values = as_matrix(reduced[:count], "reduced").astype(float)
+    if 2 * values.shape[1] >= count or not np.isfinite(values).all():
+        return False
+    values, target = values - values.mean(axis=0), column[:count] - column[:count].mean()
+    residual = target - values @ np.linalg.lstsq(values, target, rcond=None)[0]
+    return bool(residual.var() < MOST_UNEXPLAINED * target.var())
+
+
+def without_row_numbers(
+    source: Any, title: str, notes: list[str], reductions: Iterable[Any] = ()
+) -> Any:
+    """Return a data frame less its row numbers, and add a note. Anything else is left as it is.
+
+    A column stays if one of the `reductions` was plainly made with it.
+    """
     if isinstance(source, NamedColumns) or is_anndata(source) or not column_names(source):
         return source
     if not hasattr(source, "drop") or not isinstance(source.shape[0], int):
@@ -53,6 +87,11 @@ def without_row_numbers(source: Any, title: str, notes: list[str]) -> Any:
     head = source.iloc[:INSPECTED_ROWS] if is_pandas else source[:INSPECTED_ROWS]
     keys = dict(zip(column_names(source) or (), getattr(source, "column_names", source.columns)))  # noqa: B905
     found = row_number_columns(((n, np.asarray(head[key])) for n, key in keys.items()), len(source))
+    found = [
+        n
+        for n in found
+        if not any(_is_held(np.asarray(head[keys[n]], float), r) for r in reductions)
+    ]
     notes += [
         f"The column {name!r} of {title} looks like a row number or id, so it is no part of the "
         "vectors. To keep it, pass an array."

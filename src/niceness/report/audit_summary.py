@@ -164,7 +164,7 @@ def _on_reduction(audit: Audit) -> Iterator[str]:
     limits = f" ({percent(recall.low)} to {percent(recall.high)})" * bool(audit.sample)
     yield (
         f"{audit.name} is {size}{effect} and keeps {percent(recall.value)}{limits} of each row's "
-        f"{audit.k} nearest neighbours (queries reduced too)."
+        f"{audit.k} nearest neighbours."
     )
     if "shrunk" in audit.scores:
         pairs = "the anchors' pairs" if audit.sample else "the pairs"

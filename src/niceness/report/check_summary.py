@@ -26,7 +26,7 @@ def check_summary(result: Check | CheckComparison) -> Summary:
         names = listing(name for name, why in first.undefined.items() if why == reason)
         notes.append(f"Undefined: {names} ({reason}).")
     if isinstance(result, CheckComparison):
-        lines.insert(1, ["  above the best", *map(estimate, result.gaps.values())])
+        lines.insert(1, ["  worse than the best by", *map(estimate, result.gaps.values())])
         answers.append(f"With {first.name}: {first.verdict}")
     header = ["", *(check.name if len(checks) > 1 else "score" for check in checks)]
     return Summary(
@@ -37,9 +37,11 @@ def check_summary(result: Check | CheckComparison) -> Summary:
         list(dict.fromkeys(notes)),
         "Work through the findings in order, and check again. The rows are in .rows, or --rows."
         if first.findings
-        else (
-            "No row stands out. To lower the error, compare embeddings, or see by learning_curve "
-            "whether more labels would help."
+        else "No row is marked. To lower the error, compare embeddings"
+        + (
+            "."
+            if "r2" in first.scores
+            else ", or see by learning_curve whether more labels would help."
         ),
         answers=answers,
         findings=[finding.text for finding in first.findings],
@@ -64,15 +66,15 @@ def _sentences(checks: Sequence[Check]) -> list[str]:
         finding.kind == "wrong_labels" for finding in first.findings
     ):
         sentences.append(
-            "No label is more likely wrong than right, but up to "
-            f"{percent(first.scores['label_issues'].high)} of them may be. To look, review the "
-            "rows with the highest label_score."
+            "No label is marked, but up to "
+            f"{percent(first.scores['label_issues'].high)} of them may be wrong. To look, review "
+            "the rows with the highest label_score."
         )
     if "test_accuracy" in first.scores or len(checks) > 1:
         sentences.append(
-            "Intervals of accuracy and of gaps are for further rows like these, with "
-            f"{100 * first.confidence_level:g}% "
-            "confidence." + " Those of the gaps are approximate." * (len(checks) > 1)
+            f"Intervals of {'gaps' if len(checks) > 1 else 'accuracy'} are for further rows like "
+            f"these, with {100 * first.confidence_level:g}% "
+            "confidence." + " They are approximate." * (len(checks) > 1)
         )
     return sentences
 
@@ -84,7 +86,11 @@ def _on_thresholds(check: Check) -> Iterator[str]:
         f"{percent(share)} at {value:g}"
         for value, share in zip(table["threshold"], table["leaked"], strict=True)
     ]
-    text = f"With one threshold for all rows, the test rows that leak would be {joined(cases)}."
+    unit = "cosine" if check.metric == "cosine" else "distance"
+    text = (
+        f"For comparison, a fixed {unit} as twin_threshold would count these test rows as leaked: "
+        f"{joined(cases)}."
+    )
     if "test_accuracy" in check.scores:
         scores = ["none" if a != a else percent(a) for a in table["test_accuracy_unleaked"]]
         whole = percent(check.scores["test_accuracy"].value)

@@ -72,4 +72,9 @@ def _(curve: LearningCurve) -> Summary:
     if curve.error_ungrouped is not None:
         header = ["training rows", "from other groups", "from any row"]
         lines = [[*line, number(e)] for line, e in zip(lines, curve.error_ungrouped, strict=True)]
-    return Summary("Expected 1-NN error", Table(header, lines), sentences, list(curve.notes))
+    return Summary(
+        "Expected 1-NN error, with each label taken as a class",
+        Table(header, lines),
+        sentences,
+        list(curve.notes),
+    )

@@ -23,16 +23,16 @@ class Layout:
     def __init__(self, groups: Groups, original: Space, seed: int) -> None:
         largest = np.argsort(-groups.sizes, kind="stable")[:MOST_GROUPS]
         self.groups, self.codes = groups, largest[groups.sizes[largest] >= LEAST_ROWS]
+        self.original = original
         self.is_enough = len(self.codes) >= LEAST_GROUPS
         if self.is_enough:
             most = ALL_ROWS // len(self.codes)
             samples = (bounded_sample(groups.members[code], most, seed) for code in self.codes)
             self.parts = [_without_outliers(rows, original) for rows in samples]
             self.pairs = np.triu_indices(len(self.codes), 1)
-            self.before = self._distances(original)
 
-    def _distances(self, space: Space) -> np.ndarray:
-        rows, sizes = np.concatenate(self.parts), np.array([len(part) for part in self.parts])
+    def _distances(self, space: Space, parts: list[np.ndarray]) -> np.ndarray:
+        rows, sizes = np.concatenate(parts), np.array([len(part) for part in parts])
         means = csr_array(
             (np.repeat(1 / sizes, sizes), np.arange(len(rows)), np.append(0, sizes.cumsum()))
         )
@@ -42,9 +42,12 @@ class Layout:
 
     def judged(self, reduced: Space) -> tuple[float | None, Finding | None]:
         """The rank correlation, and a finding if it is poor."""
-        if not self.is_enough or not self.before.any():
+        if not self.is_enough:
             return None, None
-        before, after = self.before, self._distances(reduced)
+        parts = [_without_outliers(rows, reduced) for rows in self.parts]
+        before, after = (self._distances(space, parts) for space in (self.original, reduced))
+        if not before.any():
+            return None, None
         is_apart = (before > 0) & (after > 0)
         if is_apart.all() and np.log(after / before).std() < NEGLIGIBLE_ERROR:
             return 1.0, None
@@ -57,14 +60,14 @@ class Layout:
         names = tuple(self.groups.names[codes].tolist())
         text = (
             f"Distances between groups mean little: their ranks correlate by {agreement:.2f} with "
-            f"the original's. Of {len(was):,} pairs, closest first, {names[0]} and {names[1]} "
-            f"ranked {was[worst]:,.0f} and now rank {now[worst]:,.0f}."
+            f"the original's. Sorting the {len(was):,} pairs of groups by distance, {names[0]} and "
+            f"{names[1]} came at place {was[worst]:,.0f} and now come at {now[worst]:,.0f}."
         )
         rows = np.sort(np.concatenate([self.groups.members[code] for code in codes]))
         return agreement, Finding("global", text, rows, names)
 
 
 def _without_outliers(rows: np.ndarray, space: Space) -> np.ndarray:
-    """One far row would move its group's centre in both spaces, and so fake an agreement."""
+    """One far row would move its group's centre and so fake an agreement, or spoil one."""
     remoteness = np.sqrt(np.abs(np.median(rough_keys(space, rows, rows), axis=1)))
     return rows[remoteness <= upper_fence(remoteness)]

@@ -12,11 +12,11 @@ from niceness.auditing.explaining.groups import Groups, clusters_of, labelled_gr
 from niceness.auditing.explaining.islands import Islands, islands_of, split
 from niceness.auditing.explaining.layout import Layout
 from niceness.auditing.explaining.merges import links, merges
-from niceness.auditing.explaining.neighbors import Inspected, inspected
+from niceness.auditing.explaining.neighbors import ROWS_PER_GROUP, Inspected, inspected
 from niceness.auditing.inputs import Side, Subject
 from niceness.auditing.options import Options
 from niceness.auditing.result import Audit
-from niceness.auditing.result_parts import Bystanders, Finding, Grouping
+from niceness.auditing.result_parts import Bystanders, Finding, Grouping, Neighbors
 from niceness.auditing.verdict import LEAST_ANCHORS
 from niceness.base.executor import Threads
 from niceness.base.progress import announced_as
@@ -117,8 +117,11 @@ class Explainer:
         islands = Threads().map(islands_in, groups.members, "Looking for islands")
         listed = zip(groups.names.tolist(), groups.members, islands, strict=True)
         weighed = [*merges(groups, rows, near), *(split(*one) for one in listed if one[2].is_torn)]
+        unlabelled = self._merges_of_unlabelled(rows, near)
+        weighed += unlabelled
         faults = [finding for _, finding in sorted(weighed, key=lambda pair: -pair[0])]
-        harmed = np.isin(groups.names, [name for finding in faults for name in finding.labels])
+        named_in_faults = {name for finding in faults for name in finding.labels}
+        harmed = np.array([name in named_in_faults for name in groups.names.tolist()])
         agreement, overall = self.layout.judged(side.space)
         before, after = links(groups, rows, near.original), links(groups, rows, near.reduced)
         grouping = Grouping(
@@ -126,7 +129,10 @@ class Explainer:
             groups.chance_purity,
             float(before.trace() / max(1, before.sum())),
             float(after.trace() / max(1, after.sum())),
-            harmed_share=float(groups.sizes[harmed].sum() / groups.sizes.sum()),
+            harmed_share=max(
+                float(groups.sizes[harmed].sum() / groups.sizes.sum()),
+                min(1, sum(weight for weight, _ in unlabelled) / audit.n_rows),
+            ),
             agreement=agreement,
         )
         named = {} if groups.are_labels else {"cluster": groups.names[groups.codes[anchors]]}
@@ -147,6 +153,19 @@ class Explainer:
             _grouping=grouping,
             _bystanders=None if others is None or places is None else Bystanders(others, places),
         )
+
+    def _merges_of_unlabelled(
+        self, rows: np.ndarray, near: Neighbors
+    ) -> list[tuple[float, Finding]]:
+        """Return the merges of clusters that have too few labels for those to show them."""
+        if not (labels := self.subject.labels) or not labels.n_missing:
+            return []
+        clusters = self.clusters
+        is_bare = clusters.counts_among(labels.rows) < np.minimum(
+            ROWS_PER_GROUP, clusters.sizes / 2
+        )
+        bare = set(clusters.names[is_bare].tolist())
+        return [found for found in merges(clusters, rows, near) if bare & set(found[1].labels)]
 
 
 def _misplaced(audit: Audit, groups: Groups) -> Finding | None:
