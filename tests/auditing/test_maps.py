@@ -86,7 +86,21 @@ def test_a_rare_label_that_is_laid_on_another_is_found_from_a_sample(rng):
     clean = niceness.audit(faithful, faithful, labels=labels, sample=100)
     assert "good for seeing groups" in clean.verdict and not clean.findings
     plain = niceness.audit(faithful[:3000], merged[:3000], labels=labels[:3000], explain=False)
-    assert "The rows of 3 lose most neighbours" in plain.verdict
+    assert "Rows labelled 3 lose most neighbours" in plain.verdict
+
+
+def test_unlabelled_groups_that_are_laid_on_each_other_are_found(rng):
+    blobs = np.arange(600) % 4
+    rows = 30 * np.eye(4)[blobs] + rng.normal(size=(600, 4))
+    points = 30 * np.array([[0, 0], [0, 1], [1, 0], [1, 0]])[blobs] + rows[:, :2] % 3
+    result = niceness.audit(rows, points, labels=np.where(blobs < 2, blobs, None))
+    assert "merged" in [finding.kind for finding in result.findings]
+    assert "good for seeing groups" not in result.verdict
+
+
+def test_a_random_map_of_a_dozen_rows_is_not_trusted(rng):
+    verdict = niceness.audit(rng.normal(size=(12, 9)), rng.normal(size=(12, 2))).verdict
+    assert "good for" not in verdict
 
 
 def test_many_merges_leave_room_for_a_split(rng):

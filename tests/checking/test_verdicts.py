@@ -158,6 +158,7 @@ def test_lopsided_columns_are_standardised_only_if_that_helps(rng):
     assert result.standardized and "standardised" in result.notes[0]
     assert result.scores == niceness.check(wine, labels, standardize=True).scores
     assert not result.rows["label_issue"].any()
+    assert niceness.check(np.tile(wine, (2, 1)), np.tile(labels, 2)).standardized
     assert niceness.learning_curve(wine, labels).error[-1] == result.scores["nn_error"].value
     given = niceness.check(wine, labels, twin_threshold=5)
     assert given.scores["nn_error"] == result.scores["nn_error"]
@@ -211,6 +212,51 @@ def test_label_scores_are_calibrated_and_their_range_covers(share):
     assert all(covered)
     for is_in in (scores < 0.1, (scores >= 0.1) & (scores < 0.8), scores >= 0.8):
         assert truths[is_in].mean() == pytest.approx(scores[is_in].mean(), abs=0.15)
+
+
+def test_copies_do_not_vouch_for_their_own_label():
+    labels = np.where(np.arange(300) % 10 == 3, (DIGIT_LABELS[:300] + 4) % 10, DIGIT_LABELS[:300])
+    result = niceness.check(np.repeat(DIGITS[:300], 8, axis=0), np.repeat(labels, 8))
+    assert result.rows["label_issue"][::8][3::10].mean() > 0.8
+    assert result.scores["label_issues"].low <= 0.1 <= result.scores["label_issues"].high
+
+
+def test_clean_data_of_awkward_kinds_raises_nothing(rng):
+    few = np.arange(180) // 3
+    assert not kinds(
+        niceness.check(rng.normal(size=(60, 20))[few] * 4 + rng.normal(size=(180, 20)), few)
+    )
+    table = np.hstack(
+        [*(np.eye(n)[rng.integers(n, size=900)] for n in (4, 5, 6)), rng.random((900, 2))]
+    )
+    blobs, clusters = zoo.clusters(rng, 900, 40, 15, separation=6)
+    for rows, labels in ((table, None), (blobs, clusters % 2)):
+        assert (
+            "can be believed" in niceness.check(rows, labels, split=random_split(rng, 900)).verdict
+        )
+    assert not niceness.check(table[:, -2:], np.exp(5 * table[:, -1])).rows["label_issue"].any()
+
+
+def test_test_labels_that_are_off_by_one_are_doubted():
+    is_test = np.arange(400) % 4 == 0
+    order = np.random.default_rng(0).permutation(400)
+    assert (
+        "another rule"
+        in niceness.check(
+            DIGITS[order], ((DIGIT_LABELS[order] + is_test) % 10), split=is_test
+        ).verdict
+    )
+
+
+def test_rows_in_the_wrong_unit_are_outliers_together():
+    rows = DIGITS[:800] * np.where(np.arange(800) < 20, 100, 1)[:, None]
+    assert niceness.check(rows).rows["outlier"][:20].all()
+
+
+def test_fractions_in_a_csv_are_a_quantity(rng, run):
+    frame = pd.DataFrame(rng.normal(size=(200, 3)), columns=[*"abc"])
+    frame.assign(t=2 * frame["a"] + frame["b"]).to_csv("t.csv", index=False)
+    assert run("check", "t.csv", "--labels", "t", "--require", "r2>=0.99")[0] == 0
 
 
 def test_one_long_text_costs_only_its_own_length(rng, tmp_path):

@@ -47,6 +47,30 @@ def test_a_default_index_is_read_as_the_data_shows(digits, is_shuffle_first):
         assert result.original.scores["nn_error"] < 0.05
 
 
+def test_each_object_s_order_is_judged_by_itself(digits):
+    shuffled, labels = pd.DataFrame(digits[0]).sample(frac=1, random_state=0), pd.Series(digits[1])
+    result = niceness.audit(shuffled, pd.DataFrame(shuffled.to_numpy()), labels=labels)
+    assert result.scores["recall"].value == 1 and result.original.scores["nn_error"] < 0.05
+
+
+def test_frames_and_files_are_matched_by_a_column_of_ids(digits, run):
+    frame = pd.DataFrame(digits[0]).add_prefix("x").assign(id=range(len(digits[0])))
+    shuffled = frame.sample(frac=1, random_state=0).reset_index(drop=True)
+    assert niceness.audit(frame, shuffled).scores["recall"].value == 1
+    shuffled.to_parquet("shuffled.parquet")
+    for rows in (frame, shuffled):
+        np.save("rows.npy", rows.drop(columns="id"))
+        assert (
+            run("audit", "shuffled.parquet", "--reduced", "rows.npy", "--require", "recall>=1")[0]
+            == 0
+        )
+
+
+def test_a_counting_column_stays_if_the_reduction_was_made_with_it(rng):
+    frame = pd.DataFrame(rng.normal(size=(100, 4))).add_prefix("x").assign(t=range(100))
+    assert niceness.audit(frame, frame.to_numpy()).scores["recall"].value == 1
+
+
 def test_a_filtered_frame_takes_its_labels_from_the_whole(digits):
     frame, labels = pd.DataFrame(digits[0]), pd.Series(digits[1])
     result = niceness.audit(frame[labels > 4], labels=labels)

@@ -117,12 +117,15 @@ def _on_outliers(audit: Any) -> Iterator[str]:
 def _on_recall(audit: Any) -> str:
     recall = audit.scores["recall"]
     text = f"It keeps {percent(recall.value)} of each row's {audit.k} nearest neighbours"
-    names = {"pca": "PCA", "clusters": "the groups alone", "chance": "chance"}
+    names = {"pca": "PCA", "clusters": "a shuffle within each group", "chance": "chance"}
     rivals = {name: audit.baselines[name]["recall"] for name in names if name in audit.baselines}
     if not rivals:
         return f"{text}."
     against = joined(
-        [f"{percent(score.value)} for {names[name]}" for name, score in rivals.items()]
+        [
+            f"{'about ' * (score.low < score.high)}{percent(score.value)} for {names[name]}"
+            for name, score in rivals.items()
+        ]
     )
     shows_groups = _groups_mark(audit) in (GOOD, ROUGH)
     is_blurred = shows_groups and recall.high < min(RECALLS[1], FINER * rivals["clusters"].low)

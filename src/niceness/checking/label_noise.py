@@ -13,8 +13,10 @@ from niceness.stats.fractions import binomial_lower
 
 # The floor is read from the largest of these shares of the clearest rows up to which it is level.
 CLEAREST = (0.05, 0.1, 0.2, 0.4)
-LEAST_CLEAR = 25
-RISE_BY_LUCK, EXCESS_BY_LUCK = 0.02, 0.002
+# It is read from the first many rows at least, if there are that many, and in classes of the
+# second.
+LEAST_CLEAR, LARGE_CLASS = 100, 50
+RISE_BY_LUCK, EXCESS_BY_LUCK = 0.01, 0.002
 
 
 class Noise(NamedTuple):
@@ -44,7 +46,7 @@ def noise_of(logits: np.ndarray, priors: np.ndarray, classes: np.ndarray, n_clas
     )
     whole = _floor(differs, doubts)
     rates = np.full(n_classes, whole.rate)
-    for code in np.flatnonzero(np.bincount(predicted) >= 2 * LEAST_CLEAR):
+    for code in np.flatnonzero(np.bincount(predicted) >= LARGE_CLASS):
         own = _floor(differs[predicted == code], doubts[predicted == code])
         usual = min(1, whole.rate + own.n_expected / own.n_clear)
         is_level = own.n_clear >= int(CLEAREST[-1] * np.count_nonzero(predicted == code))
@@ -56,7 +58,8 @@ def noise_of(logits: np.ndarray, priors: np.ndarray, classes: np.ndarray, n_clas
 
 def _floor(differs: np.ndarray, doubts: np.ndarray) -> Noise:
     """Both have the clearest rows first."""
-    counts = [min(len(differs), max(LEAST_CLEAR, int(s * len(differs)))) for s in CLEAREST]
+    most = max(1, int(CLEAREST[-1] * len(differs)))
+    counts = [min(most, max(LEAST_CLEAR, int(share * len(differs)))) for share in CLEAREST]
     count = counts[0]
     for more in counts[1:]:
         before, after = differs[:count].sum(), differs[count:more].sum()

@@ -101,7 +101,8 @@ def _on_the_score(check: Any) -> Iterator[str]:
         *["the training rows lack some labels"] * ("unseen_labels" in kinds),
         *["the parts are distributed differently"] * ("shift" in kinds),
         *["the test rows' labels follow another rule"] * ("test_labels" in kinds),
-        *["there are very few test rows"] * (sum(check.by_part.get("size", [FEW_ROWS])) < FEW_ROWS),
+        *["there are very few test rows"]
+        * (int(sum(check.by_part.get("size", [FEW_ROWS]))) < FEW_ROWS),
     ]
     yield (
         f"Read a test score with care: {joined(doubts)}."

@@ -44,7 +44,8 @@ class Aligner:
         if ((order := theirs.get_indexer(ours)) < 0).any():
             raise InputError(
                 f"{name} lacks {(order < 0).sum():,} of the row names of {self.title}, such as "
-                f"{ours[order.argmin()]!r}; give both the same rows, or pass align=False"
+                f"{ours[[order.argmin()]].tolist()[0]!r}; give both the same rows, or pass "
+                "align=False"
             )
         opening = f"The rows of {name} are matched with those of {self.title} by"
         if not self.align and by == "index" and self._is_positional(other, order):
