@@ -214,10 +214,11 @@ def test_label_scores_are_calibrated_and_their_range_covers(share):
         assert truths[is_in].mean() == pytest.approx(scores[is_in].mean(), abs=0.15)
 
 
-def test_copies_do_not_vouch_for_their_own_label():
-    labels = np.where(np.arange(300) % 10 == 3, (DIGIT_LABELS[:300] + 4) % 10, DIGIT_LABELS[:300])
+def test_copies_do_not_vouch_for_their_own_label(rng):
+    is_wrong = rng.permutation(300) < 30
+    labels = np.where(is_wrong, (DIGIT_LABELS[:300] + 4) % 10, DIGIT_LABELS[:300])
     result = niceness.check(np.repeat(DIGITS[:300], 8, axis=0), np.repeat(labels, 8))
-    assert result.rows["label_issue"][::8][3::10].mean() > 0.8
+    assert result.rows["label_issue"][::8][is_wrong].mean() > 0.8
     assert result.scores["label_issues"].low <= 0.1 <= result.scores["label_issues"].high
 
 

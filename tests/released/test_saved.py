@@ -233,7 +233,7 @@ def test_a_check(tmp_path):
 def test_checks_without_rows():
     saved = niceness.load(FIXTURES / "checks-1-no-rows.json")
     assert list(saved) == ["a", "b"] and saved.gaps["b"].value == pytest.approx(0.5, abs=0.1)
-    assert "clearly better than b" in saved.verdict and "above the best" in str(saved)
+    assert "clearly better than b" in saved.verdict and "worse than the best" in str(saved)
 
 
 def test_a_check_with_a_checksum():

@@ -45,9 +45,7 @@ def reduced_metric(reduction: Any, vectors: Any, original_width: int, options: O
             is_plotted = metric in ANGULAR_METRICS and not codec_of(reduction)
         else:
             is_plotted = metric not in BIT_METRICS or not _is_whole(vectors)
-        # With no column dropped, the original's metric stays, unless it depends on the origin.
-        is_moved = metric in (*ANGULAR_METRICS, "dot") and not is_built_in(reduction)
-        if is_plotted and width <= MOST_MAP_DIMENSIONS and (width < original_width or is_moved):
+        if is_plotted and width <= MOST_MAP_DIMENSIONS and width < original_width:
             return "euclidean"
     return metric_for(vectors, options.reduced_metric or metric)
 
