@@ -158,8 +158,8 @@ def disagreements(groups: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.isin(groups, np.flatnonzero(np.bincount(pairs[:, 0]) > 1))
 
 
-def twin_scores(members: np.ndarray, keys: np.ndarray, reaches: np.ndarray) -> np.ndarray:
-    """Return 1 less the distance to the nearest row, over that of its and its neighbours' tenth."""
-    usual = np.sqrt(reaches * np.median(reaches[members], axis=1))
-    ratios = np.divide(keys[:, 0], usual, out=1.0 * (keys[:, 0] > 0), where=usual > 0)
-    return 1 - np.sqrt(ratios.clip(max=1))
+def twin_scores(near: Duplicates, nearest_keys: np.ndarray) -> np.ndarray:
+    """Return over 0.5 for a row with a near duplicate. Within each half, nearer is higher."""
+    usual = np.sqrt(near.reaches * np.median(near.reaches))
+    ratios = np.divide(nearest_keys, usual, out=1.0 * (nearest_keys > 0), where=usual > 0)
+    return (near.has_any + 1 / (1 + np.sqrt(ratios))) / 2

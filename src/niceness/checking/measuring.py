@@ -95,7 +95,7 @@ def _add_duplicates(
     found.twin_distance = float(near.space.distances(np.median(near.limits)))
     found.rows |= {
         "nearest_row": members[:, 0].astype(int),
-        "twin_score": duplicates.twin_scores(members, keys, near.reaches),
+        "twin_score": duplicates.twin_scores(near, keys[:, 0]),
         "duplicate_group": near.groups,
         "split_group": np.unique(near.components, return_inverse=True)[1],
     }

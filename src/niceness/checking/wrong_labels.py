@@ -82,9 +82,8 @@ def suspicions_of(
         [*fixed, *smooth, *_votes(matches, beliefs[near], 0)], candidates, seed, far.noise
     )
     # Whatever bends to the labels is fooled by a clump a little, so the stiff model gets a say.
-    far_odds = far.odds ** (2 / 3) * (
-        Blend(stiff, candidates, seed, far.noise) if stiff else far
-    ).odds ** (1 / 3)
+    rigid = Blend(stiff, candidates, seed, far.noise) if stiff else far
+    far_odds = far.odds ** (2 / 3) * rigid.odds ** (1 / 3)
     clumping = _clumping(far_odds, far.noise.rate, labels[near[:, 0]] == labels)
     odds = clumping * far_odds + (1 - clumping) * close.odds
     rivals = np.where(clumping * far_odds > odds / 2, far.rivals, close.rivals)
@@ -105,7 +104,8 @@ def suspicions_of(
     ranks = np.argsort(-probabilities, kind="stable").argsort()
     marks = (ranks < round(probabilities.sum())) & (probabilities > LEAST_MARKED)
     marks &= probabilities.max() > 0.5
-    high = binomial_interval(np.count_nonzero(~close.agrees), len(labels), delta)[1]
+    agrees = close.agrees if clumping <= LEAST_CLUMPING else close.agrees & rigid.agrees
+    high = binomial_interval(np.count_nonzero(~agrees), len(labels), delta)[1]
     value = float(marks.mean())
     share = Estimate(value, min(value, float(low)), max(value, float(high)))
     return Suspicions(probabilities, rivals, marks, share, linear_error)

@@ -26,9 +26,9 @@ from niceness.indexing.vector_ops import BLOCK, rough_keys
 BLOCKS_AHEAD = 4
 # A patient search visits this many times as many lists as it took to last improve its answer, and
 # these few more.
-PATIENCE, SPARE_LISTS = 4, 12
+PATIENCE, SPARE_LISTS = 4, 30
 # Its queries may be unlike those that the margin on rough keys was set for, so that is wider too.
-PATIENT_MARGIN = 1.5
+PATIENT_MARGIN = 2.0
 
 
 @kernel
