@@ -218,7 +218,9 @@ def test_copies_do_not_vouch_for_their_own_label(rng):
     is_wrong = rng.permutation(300) < 30
     labels = np.where(is_wrong, (DIGIT_LABELS[:300] + 4) % 10, DIGIT_LABELS[:300])
     result = niceness.check(np.repeat(DIGITS[:300], 8, axis=0), np.repeat(labels, 8))
-    assert result.rows["label_issue"][::8][is_wrong].mean() > 0.8
+    marks, alone = result.rows["label_issue"][::8], niceness.check(DIGITS[:300], labels)
+    assert is_wrong[marks].mean() > 0.9
+    assert marks.sum() == pytest.approx(alone.rows["label_issue"].sum(), abs=6)
     assert result.scores["label_issues"].low <= 0.1 <= result.scores["label_issues"].high
 
 

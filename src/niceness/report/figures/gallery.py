@@ -61,9 +61,7 @@ def charts_of(result: Any) -> dict[str, Chart]:
 def plot(result: Any, axes: Axes | None, kind: str | None) -> Axes:
     if not (charts := charts_of(result)):
         is_exact = isinstance(result, Plan | Index | Certificate)
-        cause = (
-            "nothing was measured" if is_exact else "this result has no reduction and no distances"
-        )
+        cause = "nothing was measured" if is_exact else "this result has no curves"
         raise InputError(f"there is nothing to plot: {cause}")
     chart = charts[next(iter(charts)) if kind is None else one_of(kind, "kind of plot", charts)]
     if axes is None:
