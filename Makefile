@@ -3,6 +3,8 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 # These variables, where set, pin OpenBLAS to slower kernels.
 BENCH := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE NICENESS_DATA=$(DATA) $(BIN)/python -m
+# With two test processes, the idle threads of one would take the other's core.
+NO_SPINNING := OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=passive
 
 .PHONY: demo test test-lowest postgres docs wheel fix bench bench-zadu bench-claim
 
@@ -14,7 +16,7 @@ test: .venv/has-test postgres
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+	$(NO_SPINNING) $(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 # The oldest release of each dependency that pyproject.toml admits, beside current test tools.
 test-lowest: .venv/has-test
