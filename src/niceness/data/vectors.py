@@ -17,6 +17,8 @@ from niceness.data.tensors import tensors_to_numpy
 # The kernels read these in place. Other types are widened, without loss, to one of them.
 NATIVE_TYPES = (np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64))
 LARGEST_VALUE = 1e300
+# Codecs and indexes work in float32, where the squares of larger values would overflow.
+MAX_SEARCHED_VALUE = 1e15
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from niceness.base.errors import InputError
 from niceness.base.executor import remote_executor
 from niceness.base.progress import progress_muted, report_progress
 from niceness.data.blocks import Rows, spans
-from niceness.data.vectors import as_matrix, check_vectors
+from niceness.data.vectors import MAX_SEARCHED_VALUE, as_matrix, check_vectors
 from niceness.engine.neighbors.lists import shortlist_width
 from niceness.engine.neighbors.nearest import TopK, nearest_k, select_top_k
 from niceness.engine.neighbors.shortlist import LabelFilter, Shortlist
@@ -23,8 +23,6 @@ from niceness.engine.spaces.metrics import check_row_count, refuse_zero_rows
 # How many values of the database are stacked under the queries at a time (64 MiB of float32).
 CHUNK_VALUES = 2**24
 MAX_QUERIES, MAX_RESULTS = 2048, 10_000
-# Codecs and indexes work in float32, where the squares of larger values would overflow.
-MAX_SEARCHED_VALUE = 1e15
 
 
 def nearest_rows(database: Rows, queries: np.ndarray, metric: str, k: int) -> np.ndarray:

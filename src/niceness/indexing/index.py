@@ -12,6 +12,7 @@ from niceness.base.call_context import call_context
 from niceness.base.display import Reported
 from niceness.base.errors import InputError, warn
 from niceness.base.output import PathLike
+from niceness.base.serialising.array_files import with_checksum
 from niceness.base.serialising.pickles import Pickled
 from niceness.base.types import ColumnLike, MatrixLike, Unlabelled
 from niceness.certifying.candidate import Candidate
@@ -253,7 +254,7 @@ class Index(Reported, Pickled):
         file.write_file(self._state, path)
 
     def _to_entry(self) -> dict[str, bytes]:
-        return {"file": b"".join(file.with_checksum(file.file_parts(self._state)))}
+        return {"file": b"".join(with_checksum(file.file_parts(self._state)))}
 
     @classmethod
     def _from_entry(cls, entry: dict[str, bytes]) -> Self:

@@ -22,17 +22,34 @@ def betting_lower(outcomes: np.ndarray, delta: float, population: int | None = N
     >>> round(float(betting_lower(np.ones(100), 0.05)), 4)
     0.9691
     """
+    return _bisect(outcomes, delta, population or 0, 0.5, BISECTION_STEPS)
+
+
+def betting_exceeds(outcomes: np.ndarray, mean: float, delta: float) -> np.ndarray:
+    """Return whether the outcomes, along the last axis, show that their mean is above `mean`."""
+    return _bisect(outcomes, delta, 0, mean, 1) > 0
+
+
+def _bisect(
+    outcomes: np.ndarray, delta: float, population: int, first: float, n_steps: int
+) -> np.ndarray:
     samples = np.ascontiguousarray(np.atleast_2d(outcomes), dtype=np.float64)
     bounds, scratch = np.empty(len(samples)), np.empty((3, samples.shape[1]))
-    _lower_bounds(samples, delta, population or 0, scratch, bounds)
+    _lower_bounds(samples, delta, population, first, n_steps, scratch, bounds)
     return bounds.reshape(np.shape(outcomes)[:-1])
 
 
 @kernel
 def _lower_bounds(
-    samples: np.ndarray, delta: float, population: int, scratch: np.ndarray, bounds: np.ndarray
+    samples: np.ndarray,
+    delta: float,
+    population: int,
+    first: float,
+    n_steps: int,
+    scratch: np.ndarray,
+    bounds: np.ndarray,
 ) -> None:
-    """Write to `bounds` the bound for each row of `samples`, found by bisection.
+    """Write to `bounds` the bound for each row of `samples`, by bisection from `first`.
 
     `scratch` is (3, n_outcomes). If the population's mean is `p`, that of the outcomes not yet
     drawn at step `t` is `p * slopes[t] - drawn[t]`. A `population` of 0 means with replacement.
@@ -49,8 +66,8 @@ def _lower_bounds(
             total += outcomes[t]
             squares += (outcomes[t] - (0.5 + total) / (t + 2)) ** 2
         rejected, accepted = 0.0, 1.0 if total else 0.0  # outcomes of all zeros reject no mean
-        for _ in range(BISECTION_STEPS):
-            mean, wealth = (rejected + accepted) / 2, 1.0
+        for step in range(n_steps):
+            mean, wealth = (rejected + accepted) / 2 if step else first * accepted, 1.0
             for t in range(count):
                 expected = min(1.0, max(0.0, mean * slopes[t] - drawn[t]))
                 wealth *= 1 + bets[t] * (outcomes[t] - expected)

@@ -36,7 +36,8 @@ class Partition:
     lists: Sets
 
     @cached_property
-    def centroids(self) -> Codes:
+    def means(self) -> np.ndarray:
+        """Each list's mean, with the codes' padding to whole words."""
         values = self.codes.values
         count, width = len(self.lists.starts), self.codes.n_words * 4 // values.itemsize
         means = np.zeros((count, width), np.float32)
@@ -46,8 +47,13 @@ class Partition:
 
         ThreadExecutor().map(average, spans(count, 1 + 2**13 * count // len(values)), STAGE)
         means.flags.writeable = False
+        return means
+
+    @cached_property
+    def centroids(self) -> Codes:
+        (count, width), dtype = self.means.shape, self.codes.values.dtype
         every, groups = np.arange(count), np.full(count, MIXED)
-        return encode(means, np.ones(count), np.zeros(width), every, groups, values.dtype)
+        return encode(self.means, np.ones(count), np.zeros(width), every, groups, dtype)
 
     def probes(
         self, rows: Sets, ranks: range, norm_weight: float, is_masked: bool, stage: str

@@ -10,7 +10,7 @@ from niceness.base.jit import inlined, kernel
 from niceness.codecs.scan import MAX_COORDINATE
 from niceness.codecs.training import MAX_COLUMNS
 from niceness.data.memory import allocate_aligned
-from niceness.engine.search import MAX_SEARCHED_VALUE
+from niceness.data.vectors import MAX_SEARCHED_VALUE
 from niceness.engine.simd import bits_of
 from niceness.indexing.fastscan.simd import PANEL, masked_sum, panel_products, to_panels
 from niceness.indexing.quantization.codebook import PLANES

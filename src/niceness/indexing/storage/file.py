@@ -3,18 +3,21 @@
 `docs/formats.md` specifies it. Its keys never change, so some differ from the fields they fill.
 """
 
-import hashlib
-import json
 import os
-import struct
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from niceness.base.output import PathLike, atomic_write
+from niceness.base.serialising.array_files import (
+    Arrays,
+    aligned_parts,
+    header_bytes,
+    length_of_file,
+    parse_arrays,
+    with_checksum,
+)
 from niceness.base.strict_json import dumps
-from niceness.base.versions import check_format
 from niceness.data.memory import allocate_aligned, should_memory_map
 from niceness.indexing.fastscan.segment import (
     N_LIVE,
@@ -37,8 +40,6 @@ from niceness.indexing.storage.state import IndexState
 
 FORMAT = 2
 MAGIC = b"\x89NICEIDX"
-PREFIX = struct.Struct("<8sII")  # the magic, the format and the header's length
-ALIGNMENT, DIGEST_BYTES = 64, 32
 # The header's counters are padded to this length, so that counting alone never grows the file.
 COUNTER_BYTES = 240
 _ENCODER_FIELDS = {
@@ -47,8 +48,6 @@ _ENCODER_FIELDS = {
     "usual_error": "max_key_error",
     "usual_length": "median_norm",
 }
-
-Arrays = dict[str, np.ndarray]
 
 
 def file_parts(state: IndexState) -> list[memoryview]:
@@ -61,9 +60,7 @@ def file_parts(state: IndexState) -> list[memoryview]:
         rows["sizes"] = packed.runs[:, N_LIVE].astype("u4")
         rows |= {"blocks": packed.blocks, "tails": packed.tails}
     arrays = _all_arrays(state, rows)
-    parts = [np.frombuffer(_header_bytes(state, arrays), "u1").data]
-    parts += [array.reshape(-1).view("u1").data for array in arrays.values()]
-    return [piece for part in parts for piece in (part, memoryview(bytes(-len(part) % ALIGNMENT)))]
+    return aligned_parts(_header_bytes(state, arrays), arrays)
 
 
 def file_size(state: IndexState) -> int:
@@ -76,8 +73,7 @@ def file_size(state: IndexState) -> int:
         rows["sizes"] = _stub("u4", coded.encoder.n_lists)
         rows |= {"blocks": _stub("u1", *blocks), "tails": _stub("u1", *tails)}
     arrays = _all_arrays(state, rows)
-    sizes = (len(_header_bytes(state, arrays)), *(array.nbytes for array in arrays.values()))
-    return sum(size + -size % ALIGNMENT for size in sizes) + DIGEST_BYTES
+    return length_of_file(_header_bytes(state, arrays), arrays)
 
 
 def _stub(dtype: np.dtype | str, *shape: int) -> np.ndarray:
@@ -112,18 +108,8 @@ def _header_bytes(state: IndexState, arrays: Arrays) -> bytes:
     if coded := state.storage.coded:
         header["unit"] = coded.encoder.normalizer.unit
         header |= {key: getattr(coded.encoder, name) for key, name in _ENCODER_FIELDS.items()}
-    listed = [[name, array.dtype.str, array.shape] for name, array in arrays.items()]
-    text = dumps(header | settled | counters | {"arrays": listed}).encode()
-    text += b" " * (COUNTER_BYTES - len(dumps(counters)))
-    return PREFIX.pack(MAGIC, FORMAT, len(text)) + text
-
-
-def with_checksum(parts: list[memoryview]) -> Iterator[memoryview | bytes]:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-        yield part
-    yield digest.digest()
+    n_spaces = COUNTER_BYTES - len(dumps(counters))
+    return header_bytes(MAGIC, FORMAT, header | settled | counters, arrays, n_spaces)
 
 
 def write_file(state: IndexState, path: PathLike) -> None:
@@ -148,7 +134,7 @@ def read_file(path: Path, mmap: bool | None) -> IndexState:
 
 def read_state(data: np.ndarray, path: PathLike) -> IndexState:
     """Return the index in these bytes. Its arrays stay views of them."""
-    version, header, arrays = _parse(data, path)
+    version, header, arrays = parse_arrays(data, FORMAT, path)
     if version == 1:
         vectors, serials = np.zeros((0, len(arrays["mean"]))), np.zeros(0, int)
     else:
@@ -163,21 +149,6 @@ def read_state(data: np.ndarray, path: PathLike) -> IndexState:
     coded = _read_coded_rows(header, arrays, n_rows) if "tails" in arrays else None
     metadata = read_metadata(header, arrays.get("removed_codes", UNCALIBRATED.removed))
     return IndexState(packed_storage(ids, coded, exact), metadata)
-
-
-def _parse(data: np.ndarray, path: PathLike) -> tuple[int, Header, Arrays]:
-    """Verify the checksum, and return the format's version, the header and the arrays."""
-    _, version, length = PREFIX.unpack(data[: PREFIX.size].tobytes())
-    check_format(version, FORMAT, path)
-    if hashlib.sha256(data[:-DIGEST_BYTES].data).digest() != data[-DIGEST_BYTES:].tobytes():
-        raise ValueError("it does not match its checksum, so it was cut short or altered")
-    end = PREFIX.size + length
-    header, arrays = json.loads(data[PREFIX.size : end].tobytes()), {}
-    for name, dtype, shape in header["arrays"]:
-        start = end + -end % ALIGNMENT
-        end = start + int(np.prod(shape)) * np.dtype(dtype).itemsize
-        arrays[name] = data[start:end].view(dtype).reshape(shape)
-    return version, header, arrays
 
 
 def _read_coded_rows(header: Header, arrays: Arrays, n_rows: int) -> CodedRows:
