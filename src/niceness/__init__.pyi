@@ -23,6 +23,9 @@ from .checking.learning import learning_curve as learning_curve
 from .checking.result import Check as Check
 from .checking.result import CheckComparison as CheckComparison
 from .checking.run import check as check
+from .collection.collection import Collection as Collection
+from .collection.results import Hits as Hits
+from .collection.results import Records as Records
 from .graphs.result import NeighborGraph as NeighborGraph
 from .graphs.run import neighbor_graph as neighbor_graph
 from .graphs.transformer import NeighborsTransformer as NeighborsTransformer

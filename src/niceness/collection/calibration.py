@@ -1,0 +1,132 @@
+"""Finding, for every k, the least effort that certifies a recall.
+
+A search finds a true neighbour exactly if it scans that row's list. So one exact search of the test
+queries gives the effort that each neighbour needs, and from those follows the recall at any effort
+and any k. For each k, a fixed-sequence test then runs down from the highest effort.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from niceness.base.errors import InputError
+from niceness.certifying.goal import Goal
+from niceness.certifying.ground_truth import GroundTruth
+from niceness.certifying.self_matches import with_copies_left_out
+from niceness.certifying.workload import GIVEN_QUERIES, OWN_ROWS, Workload
+from niceness.collection.building import MAX_HELD_OUT_SHARE, AllRows
+from niceness.collection.index import MAX_CERTIFIED_K, Calibration, InvertedFile
+from niceness.collection.scan import rank_lists
+from niceness.collection.segment import ERROR, as_points, as_queries, keys_to
+from niceness.stats.betting import betting_exceeds
+
+DEFAULT_K, DELTA = 10, 0.05
+# There are enough test queries for this many misses' worth of recall, within these limits.
+MISSES, MIN_QUERIES, MAX_QUERIES = 50, 1000, 5000
+# Each effort tested is this share of the one before. Scanning the least costs less than the rest
+# of a search, and leaves a margin for queries that are harder than the stored rows.
+EFFORT_RATIO, MIN_EFFORT = 0.93, 2048
+# Of the queries like those tested, about one in this many has neighbours so far off that it is
+# searched exactly.
+QUERIES_PER_EXACT_SEARCH = 200
+
+
+class _Sample(NamedTuple):
+    """Test queries, in random order."""
+
+    numbers: np.ndarray  # as in `Calibration`
+    needed: np.ndarray  # the effort that finds each of a query's true neighbours, nearest first
+    max_keys: np.ndarray
+
+
+def n_test_queries(recall: float) -> int:
+    return min(max(round(MISSES / (1 - recall)), MIN_QUERIES), MAX_QUERIES)
+
+
+def check_query_count(count: int, recall: float) -> None:
+    if count < (least := Goal({"recall": recall}, DEFAULT_K, DELTA).queries_needed):
+        raise InputError(
+            f"certifying a recall of {recall:g} takes at least {least:,} queries, and there are "
+            f"{count:,}; pass more, or none"
+        )
+
+
+def calibrate(
+    index: InvertedFile, rows: AllRows, recall: float, queries: np.ndarray | None = None
+) -> tuple[Calibration, float]:
+    """Return the calibration, and how much more effort the user's queries need than stored rows.
+
+    Without `queries` or kept ones, that factor is the one measured last, and it raises the efforts.
+    """
+    n_indexed, state = len(index.serials), rows.state
+    sample = _stored_rows(index, rows, n_test_queries(recall))
+    efforts, factor = _certified_efforts(sample.needed, recall, n_indexed), state.effort_factor
+    if (queries := rows.kept_queries if queries is None else queries) is None:
+        efforts = np.minimum(np.ceil(efforts * factor).astype(int), n_indexed)
+    else:
+        sample, for_rows = _given_queries(index, rows, queries), efforts
+        efforts = np.maximum(for_rows, _certified_efforts(sample.needed, recall, n_indexed))
+        factor = float((efforts / for_rows).max())
+    recalls = (sample.needed[:, :DEFAULT_K] <= efforts[DEFAULT_K - 1]).mean(axis=1)
+    facts = recall, state.version, state.n_rows, queries is not None
+    return Calibration(*facts, efforts, sample.max_keys, recalls, sample.numbers), factor
+
+
+def _stored_rows(index: InvertedFile, rows: AllRows, count: int) -> _Sample:
+    """Return a sample of the rows that the centroids were not fitted to. None can find itself."""
+    order, groups = rows.test_order(index.last_serial), rows.duplicates[0]
+    chosen = order[: min(count, int(MAX_HELD_OUT_SHARE * len(order)))]
+    workload = Workload(
+        rows.vectors, rows.vectors[chosen], rows.state.metric, OWN_ROWS,
+        groups=groups, own_groups=groups[chosen],
+    )  # fmt: skip
+    return _measure(index, rows, workload, rows.serials[chosen])
+
+
+def _given_queries(index: InvertedFile, rows: AllRows, queries: np.ndarray) -> _Sample:
+    numbers = np.random.default_rng(0).permutation(len(queries))[:MAX_QUERIES]
+    workload = Workload(rows.vectors, queries[numbers], rows.state.metric, GIVEN_QUERIES)
+    workload = with_copies_left_out(workload, rows.vectors, np.arange(len(rows.serials)))
+    return _measure(index, rows, workload, numbers)
+
+
+def _measure(
+    index: InvertedFile, rows: AllRows, workload: Workload, numbers: np.ndarray
+) -> _Sample:
+    if not len(numbers):  # the rows are all copies of a few
+        return _Sample(numbers, np.zeros((0, MAX_CERTIFIED_K), int), np.zeros(MAX_CERTIFIED_K))
+    truth, segment, metric = (
+        GroundTruth(workload, MAX_CERTIFIED_K).rows,
+        index.segment,
+        workload.metric,
+    )
+    serials = rows.serials[truth]
+    positions = index.positions.take(index.serials.searchsorted(serials), mode="clip")
+    lists, sizes = segment.lists_of(positions), np.diff(segment.starts)
+    queries, needed = as_queries(workload.queries, metric), np.empty(truth.shape, int)
+    rows_before = np.empty_like(sizes)
+    for query, own_lists, own_needs in zip(queries, lists, needed, strict=True):
+        ranked = rank_lists(segment, query, metric)
+        rows_before[ranked] = sizes[ranked].cumsum() - sizes[ranked]
+        own_needs[:] = rows_before[own_lists] + 1
+    needed[serials > index.last_serial] = 0  # the tail is always scanned
+    upper_bounds = [
+        keys_to(as_points(rows.vectors[truth[at]], metric), queries[at], metric)
+        + segment.terms[positions[at], ERROR].max()
+        for at in range(min(len(queries), QUERIES_PER_EXACT_SEARCH))
+    ]
+    return _Sample(numbers, needed, np.max(upper_bounds, axis=0))
+
+
+def _certified_efforts(needed: np.ndarray, recall: float, n_indexed: int) -> np.ndarray:
+    """Return an effort for each k. Where none passes, it is that of an exact search."""
+    efforts, places = np.full(MAX_CERTIFIED_K, n_indexed), np.arange(MAX_CERTIFIED_K)
+    n_steps = math.floor(math.log(MIN_EFFORT / n_indexed, EFFORT_RATIO)) if len(needed) else 0
+    by_rank = np.ascontiguousarray(needed.T)
+    for step in range(1, n_steps + 1):
+        effort = math.ceil(n_indexed * EFFORT_RATIO**step)
+        recalls = (by_rank <= effort).cumsum(axis=0)[places] / (places[:, None] + 1)
+        places = places[betting_exceeds(recalls, recall, DELTA)]
+        efforts[places] = effort
+    return efforts

@@ -1,0 +1,227 @@
+"""When a collection compiles its kernels, calibrates and rebuilds, and on which thread.
+
+None of it is needed for a right answer, so each waits until it pays. A write rebuilds once the
+index lacks enough changes, which keeps that cost proportional to the writes. Searches count the
+rows that they scan for want of upkeep, and start it on a background thread when that has cost about
+as much as the upkeep will.
+"""
+
+import sqlite3
+import stat
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from niceness.base.errors import first_line, warn
+from niceness.base.output import atomic_write
+from niceness.collection.connections import MAX_WAIT_SECONDS, Pool, connect, fork_guard, is_busy
+from niceness.collection.database import State, begin_reading, read_state, update_state
+from niceness.collection.index import Calibration, index_path, write_index
+from niceness.collection.rows import vector_blob
+from niceness.collection.snapshot import Snapshot, Snapshots
+
+MIN_INDEXED_ROWS = 8192  # fewer are scanned in about the time that the rest of a search takes
+# The rows added and deleted, as a share of those indexed, at which a write rebuilds; at which
+# `close` or a search does; and at which a calibration expires.
+REBUILD_ON_WRITE, REBUILD_WHEN_IDLE, MAX_UNTESTED = 0.5, 0.1, 0.02
+# A rebuild or a calibration takes about as long as this many scans of all the rows.
+SCANS_PER_UPKEEP = 200
+# NumPy scans this many values in about the time that the kernels take to load.
+MAX_VALUES_WITHOUT_KERNELS = 2**26
+
+
+class Kernels:
+    """Whether this process has the scan's kernels, and what it has scanned without them."""
+
+    are_ready, n_values = False, 0
+
+    @classmethod
+    def prepare(cls) -> None:
+        from niceness.collection.scan import compile_kernels
+
+        with fork_guard:
+            compile_kernels()
+        cls.are_ready = True
+
+
+class Upkeep:
+    def __init__(self, pool: Pool, snapshots: Snapshots, recall: float) -> None:
+        self.pool, self.snapshots, self.recall = pool, snapshots, recall
+        self.retested: tuple[str, Calibration] | None = None  # with its index's token
+        self.wasted_rows, self.has_written = 0, False
+        self.failed_version: int | None = None  # at which a rebuild last failed
+        self.thread: threading.Thread | None = None
+        self.starting = threading.Lock()
+
+    def calibration(self, snapshot: Snapshot, share: float = MAX_UNTESTED) -> Calibration | None:
+        """Return the calibration, unless more than this share of the rows has changed since."""
+        if (index := snapshot.index) is None:
+            return None
+        latest, retested = index.calibration, self.retested
+        if retested and retested[0] == index.token:
+            latest = retested[1]
+        if latest is None or latest.recall != self.recall:
+            return None
+        n_changes = abs(snapshot.state.version - latest.version)
+        return latest if n_changes <= share * latest.n_rows else None
+
+    def after_search(self, snapshot: Snapshot, could_use_index: bool) -> None:
+        """Start any upkeep that this search has made worthwhile."""
+        state, index = snapshot.state, snapshot.index
+        if not Kernels.are_ready:
+            Kernels.n_values += state.n_rows * (state.dimensions or 1)
+            if Kernels.n_values > MAX_VALUES_WITHOUT_KERNELS:
+                self._start(Kernels.prepare)
+            return
+        if self.recall == 1 or state.n_rows < MIN_INDEXED_ROWS:
+            return
+        n_changes = state.version - (index.version if index else 0)
+        if n_changes > REBUILD_WHEN_IDLE * snapshot.n_indexed and self._may_rebuild(state):
+            job, n_rows = self._rebuild_if_free, min(n_changes, state.n_rows)
+        elif index and could_use_index and not self.calibration(snapshot, MAX_UNTESTED / 2):
+            job, n_rows = self._recalibrate, state.n_rows  # early, so that none expires in use
+        else:
+            return
+        is_exact = could_use_index and not self.calibration(snapshot)
+        self.wasted_rows += state.n_rows if is_exact else n_rows
+        if self.wasted_rows > SCANS_PER_UPKEEP * state.n_rows:
+            self._start(job)
+
+    def after_write(self, state: State, share: float = REBUILD_ON_WRITE) -> None:
+        """Rebuild if that is due. The write has been committed, so a failure is only a warning."""
+        self.has_written = True
+        has_index = state.index_token is not None and self.snapshots.index_path.exists()
+        if self.recall == 1 or state.n_rows < MIN_INDEXED_ROWS:
+            is_due = has_index and state.n_rows < MIN_INDEXED_ROWS
+        else:
+            n_changes = state.version - state.indexed_version
+            is_due = not has_index or n_changes > share * state.indexed_rows
+        if is_due and self._may_rebuild(state):
+            self._attempt(self._rebuild_if_free, state.version)
+
+    def finish(self) -> None:
+        """Wait for the background thread, and leave a fresh index after many writes."""
+        self.wait()
+        if self.has_written:
+            with self.pool.connection() as connection:
+                state = read_state(connection)
+            self.after_write(state, REBUILD_WHEN_IDLE)
+
+    def wait(self) -> None:
+        if thread := self.thread:
+            thread.join()
+
+    def retest(self, connection: sqlite3.Connection, snapshot: Snapshot) -> Calibration | None:
+        """Return a calibration of exactly this snapshot's rows, or None if searches are exact."""
+        from niceness.base.call_context import call_context
+        from niceness.collection.building import read_all_rows
+        from niceness.collection.calibration import calibrate
+
+        index, state = snapshot.index, snapshot.state
+        if index is None or self.recall == 1 or state.n_rows < MIN_INDEXED_ROWS:
+            return None
+        if (calibration := self.calibration(snapshot, 0)) is None:
+            with call_context(None, shows_progress=False):
+                calibration = calibrate(index, read_all_rows(connection, state), self.recall)[0]
+            self.retested = index.token, calibration
+        return calibration
+
+    def rebuild(self, queries: np.ndarray | None, keeps_queries: bool) -> None:
+        """Rebuild now, after any rebuild that is running. `queries` replace those given before."""
+        with fork_guard, _rebuilding(self.pool.path, MAX_WAIT_SECONDS):
+            self._rebuild(queries, keeps_queries)
+
+    def _rebuild_if_free(self) -> None:
+        try:
+            with fork_guard, _rebuilding(self.pool.path, 0):
+                self._rebuild(None, False)
+        except sqlite3.OperationalError as error:
+            if not is_busy(error):
+                raise
+
+    def _rebuild(self, queries: np.ndarray | None, keeps_queries: bool) -> None:
+        from niceness.base.call_context import call_context
+        from niceness.collection.building import build_inverted_file, read_all_rows
+        from niceness.collection.calibration import calibrate, n_test_queries
+
+        with self.pool.connection() as connection:
+            rows = read_all_rows(connection, state := begin_reading(connection))
+        path, index, factor = index_path(self.pool.path), None, state.effort_factor
+        if self.recall < 1 and state.n_rows >= MIN_INDEXED_ROWS:
+            with call_context(None, shows_progress=False):
+                index = build_inverted_file(rows, n_test_queries(self.recall))
+                calibration, factor = calibrate(index, rows, self.recall, queries)
+            index = replace(index, calibration=calibration)
+        del rows
+
+        def commit() -> None:
+            with self.pool.writing() as connection:
+                update_state(
+                    connection,
+                    index_token=index and index.token,
+                    former_index_token=state.index_token,
+                    indexed_rows=state.n_rows,
+                    indexed_version=state.version,
+                    effort_factor=factor,
+                )
+                if queries is not None:
+                    connection.execute("DELETE FROM queries")
+                    kept = [(vector_blob(query),) for query in queries] if keeps_queries else []
+                    connection.executemany("INSERT INTO queries VALUES (?)", kept)
+
+        if index is None:
+            commit()
+            path.unlink(missing_ok=True)
+            return
+        with atomic_write(path) as draft:
+            draft.chmod(stat.S_IMODE(self.pool.path.stat().st_mode))  # as private as the rows
+            write_index(index, draft)
+            commit()
+
+    def _recalibrate(self) -> None:
+        with self.pool.connection() as connection:
+            self.retest(connection, self.snapshots.begin(connection))
+
+    def _may_rebuild(self, state: State) -> bool:
+        """Return whether it may write and, after a failure, enough has changed to try again."""
+        failed = self.failed_version
+        is_waiting = (
+            failed is not None and state.version - failed < REBUILD_WHEN_IDLE * state.n_rows
+        )
+        return not self.pool.is_read_only and not is_waiting
+
+    def _start(self, job: Callable[[], None]) -> None:
+        """Run the job in the background, unless one is running. The process waits for it to end."""
+        with self.starting:
+            if self.thread is None or not self.thread.is_alive():
+                latest = self.snapshots.latest
+                version = latest.state.version if latest else 0
+                thread = threading.Thread(target=self._attempt, args=(job, version), daemon=False)
+                thread.start()
+                self.thread = thread
+
+    def _attempt(self, job: Callable[[], None], version: int) -> None:
+        try:
+            job()
+        except Exception as error:
+            self.failed_version = version
+            if threading.main_thread().is_alive():  # Python starts no threads while it exits
+                warn(
+                    f"{self.pool.path} could not update its index ({first_line(error)}); its rows "
+                    "are safe and its recall holds, but searches will be slower"
+                )
+        finally:
+            self.wasted_rows = 0
+
+
+@contextmanager
+def _rebuilding(path: Path, timeout: float) -> Iterator[None]:
+    """Hold the lock that lets one thread of one process rebuild. It is an empty SQLite file."""
+    with closing(connect(Path(f"{path}-lock"), "mode=rwc", timeout)) as connection:
+        connection.execute("PRAGMA journal_mode = OFF")
+        connection.execute("BEGIN IMMEDIATE")
+        yield
