@@ -24,7 +24,7 @@ CONSTANTS = {True: b"true", False: b"false", None: b"null"}
 
 
 def check_metric(metric: object) -> str | None:
-    if metric is None or metric in get_args(SearchMetric):
+    if metric is None or (isinstance(metric, str) and metric in get_args(SearchMetric)):
         return metric
     from niceness.engine.spaces.metrics import ALIASES
 

@@ -13,7 +13,7 @@ from niceness.certifying.self_matches import duplicate_groups
 from niceness.collection.database import State
 from niceness.collection.index import InvertedFile
 from niceness.collection.rows import BATCH_VALUES, as_vectors, vectors_after
-from niceness.collection.segment import Segment, as_points, quantize
+from niceness.collection.segment import SQUARE, Segment, as_points, decode, quantize, unit_length
 from niceness.data.blocks import spans
 from niceness.data.memory import allocate, allocate_aligned, read_only_view
 from niceness.engine.approximate.codes import code_types, encode
@@ -23,7 +23,8 @@ from niceness.engine.spaces.dense import DenseSpace
 STAGE = "Indexing the collection"
 # A list has this many rows for each of the square root of all rows. Shorter lists let a search scan
 # fewer rows, but it must rank more centroids.
-LIST_SIZE_FACTOR = 0.35
+LIST_SIZE_FACTOR = 0.16
+EXTRA_ROUNDS = 3  # of k-means, since an index is searched far more often than a graph is built
 # This many rows for each test query are held out of the clustering, to outlast deletions.
 HELD_OUT_PER_QUERY, MAX_HELD_OUT_SHARE = 2.5, 0.25
 
@@ -74,19 +75,22 @@ def build_inverted_file(rows: AllRows, n_queries: int) -> InvertedFile:
     state, order = rows.state, rows.test_order(rows.state.last_serial)
     n_held = int(min(HELD_OUT_PER_QUERY * n_queries, MAX_HELD_OUT_SHARE * len(order)))
     is_held = np.isin(rows.duplicates[0], order[:n_held])
-    center, centroids, lists = _cluster(rows.vectors, state.metric, is_held)
+    center, means, lists = _cluster(rows.vectors, state.metric, is_held)
+    centroids, centroid_terms = quantize(means)
+    centroid_terms[:, SQUARE] *= state.metric != "dot"
+    means = decode(centroids, centroid_terms, np.arange(len(means)))
     by_position = lists.argsort(kind="stable")
     starts = np.append(0, np.bincount(lists, minlength=len(centroids)).cumsum())
     codes, terms = allocate_aligned(rows.vectors.shape, np.int8), np.empty((len(lists), 3))
 
     def fill(span: slice) -> None:
-        residuals = as_points(rows.vectors[by_position[span]], state.metric)
-        residuals -= center
-        residuals -= centroids[lists[by_position[span]]]
-        codes[span], terms[span] = quantize(residuals)
+        points = as_points(rows.vectors[by_position[span]], state.metric)
+        points -= center
+        codes[span], terms[span] = quantize(points, means[lists[by_position[span]]])
 
-    ThreadExecutor().map(fill, spans(len(lists), 1 + BATCH_VALUES // len(center)), STAGE)
-    segment = Segment(*map(read_only_view, (center, centroids, starts, codes, terms)))
+    ThreadExecutor().map(fill, spans(len(lists), 1 + BATCH_VALUES // 2 // len(center)), STAGE)
+    arrays = center, centroids, centroid_terms, starts, codes, terms
+    segment = Segment(*map(read_only_view, arrays))
     serials = rows.serials, by_position.argsort(), rows.serials[by_position]
     token = secrets.token_hex(16)
     return InvertedFile(token, state.last_serial, state.n_deleted, segment, *serials)
@@ -102,6 +106,8 @@ def _cluster(
     codes = encode(vectors, space.scales, space.center, fitted, groups, code_types(space)[0])
     size = math.ceil(LIST_SIZE_FACTOR * math.sqrt(len(vectors)))
     partition = partition_rows(codes, size, np.random.default_rng(0))
+    for _ in range(EXTRA_ROUNDS):
+        partition = partition.refined()
     lists, members = np.empty(len(vectors), np.int64), partition.lists
     lists[fitted[members.items]] = np.repeat(np.arange(len(members.starts)), members.sizes)
     center = space.center * space.unit
@@ -110,4 +116,6 @@ def _cluster(
     for span in spans(len(held), 256):
         points = as_points(vectors[held[span]], metric) - center
         lists[held[span]] = (halves - points @ centroids.T).argmin(axis=1)
-    return center, centroids.astype(np.float32), lists
+    if metric == "cosine":  # as in spherical k-means, these rank the lists better
+        centroids = unit_length(centroids + center) - center
+    return center, centroids, lists

@@ -17,7 +17,7 @@ from niceness.certifying.self_matches import with_copies_left_out
 from niceness.certifying.workload import GIVEN_QUERIES, OWN_ROWS, Workload
 from niceness.collection.building import MAX_HELD_OUT_SHARE, AllRows
 from niceness.collection.index import MAX_CERTIFIED_K, Calibration, InvertedFile
-from niceness.collection.scan import rank_lists
+from niceness.collection.scan import Probe
 from niceness.collection.segment import ERROR, as_points, as_queries, keys_to
 from niceness.stats.betting import betting_exceeds
 
@@ -104,10 +104,10 @@ def _measure(
     serials = rows.serials[truth]
     positions = index.positions.take(index.serials.searchsorted(serials), mode="clip")
     lists, sizes = segment.lists_of(positions), np.diff(segment.starts)
-    queries, needed = as_queries(workload.queries, metric), np.empty(truth.shape, int)
-    rows_before = np.empty_like(sizes)
+    queries = as_queries(as_points(workload.queries, metric), metric)
+    needed, rows_before = np.empty(truth.shape, int), np.empty_like(sizes)
     for query, own_lists, own_needs in zip(queries, lists, needed, strict=True):
-        ranked = rank_lists(segment, query, metric)
+        ranked = Probe(segment, query, metric).keys.argsort()
         rows_before[ranked] = sizes[ranked].cumsum() - sizes[ranked]
         own_needs[:] = rows_before[own_lists] + 1
     needed[serials > index.last_serial] = 0  # the tail is always scanned

@@ -25,7 +25,7 @@ from niceness.collection.filters import Filter, allowed_serials, parse_filter
 from niceness.collection.index import MAX_CERTIFIED_K
 from niceness.collection.results import Records
 from niceness.collection.search import best_hits, scan_with_kernels, scan_with_numpy
-from niceness.collection.segment import as_queries
+from niceness.collection.segment import as_points, as_queries
 from niceness.collection.snapshot import Snapshots
 from niceness.collection.upkeep import MIN_INDEXED_ROWS, Kernels, Upkeep
 
@@ -179,13 +179,14 @@ class Collection:
             rows.check_width(vectors.shape[1], snapshot.state.dimensions, "queries")
             allowed = snapshot.allowed(connection, tree)
             calibration = upkeep.calibration(snapshot) if could_use_index else None
-            for vector, query in zip(vectors, as_queries(vectors, metric), strict=True):
+            points = as_points(vectors, metric)
+            for point, query in zip(points, as_queries(points, metric), strict=True):
                 if Kernels.are_ready:
                     positions = scan_with_kernels(snapshot, query, k, allowed, calibration)
                 else:
                     positions = scan_with_numpy(snapshot, query, k, allowed)
                 serials = snapshot.serials_at(positions)
-                found.append(best_hits(connection, serials, vector, metric, k))
+                found.append(best_hits(connection, serials, point, metric, k))
                 upkeep.after_search(snapshot, could_use_index)
         return found[0] if is_one else found
 

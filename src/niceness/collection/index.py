@@ -5,7 +5,7 @@ The file is a cache: one that is missing, damaged, of another format or of other
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def read_index(path: Path) -> InvertedFile | None:
     """Map the file, so that processes share its memory. Return None if it cannot be used."""
     try:
         _, header, arrays = parse_arrays(np.asarray(np.memmap(path, np.uint8, "r")), FORMAT, path)
-        entries = header | arrays
+        entries: dict[str, Any] = header | arrays
         segment = Segment(*(entries[name] for name in Segment._fields))
         index = InvertedFile(segment=segment, **{n: entries[n] for n in (*_SCALARS, *_ARRAYS)})
         return replace(index, calibration=Calibration(*(entries[n] for n in Calibration._fields)))

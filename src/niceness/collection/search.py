@@ -11,8 +11,6 @@ from niceness.collection.segment import as_points, bound_keys, keys_to
 from niceness.collection.snapshot import Snapshot
 from niceness.data.blocks import spans
 
-TAIL_LISTS = np.zeros(1, np.int64)
-
 
 def scan_with_kernels(
     snapshot: Snapshot,
@@ -22,24 +20,17 @@ def scan_with_kernels(
     calibration: Calibration | None,
 ) -> np.ndarray:
     """Return the candidates' positions. Without a `calibration`, no true neighbour is missing."""
-    from niceness.collection.scan import Scan, rank_lists
+    from niceness.collection.scan import Probe, Scan
 
-    metric = snapshot.state.metric
-    scan = Scan(query, metric, k, allowed)
+    metric, scan = snapshot.state.metric, Scan(k, allowed)
     if snapshot.tail:
-        scan.add(snapshot.tail.segment, snapshot.n_indexed, TAIL_LISTS)
-    if snapshot.index is None:
-        return scan.candidates()
-    segment = snapshot.index.segment
-    if calibration is None:
-        scan.add(segment, 0, np.arange(len(segment.centroids)))
-        return scan.candidates()
-    lists = rank_lists(segment, query, metric)
-    ends = (segment.starts[1:] - segment.starts[:-1])[lists].cumsum()
-    n_probes = 1 + ends.searchsorted(calibration.efforts[k - 1])
-    scan.add(segment, 0, lists[:n_probes])
-    if scan.upper_bounds[-1] > calibration.max_keys[k - 1]:
-        scan.add(segment, 0, np.sort(lists[n_probes:]))
+        scan.add(Probe(snapshot.tail.segment, query, metric), snapshot.n_indexed, -np.inf, np.inf)
+    if snapshot.index:
+        probe = Probe(snapshot.index.segment, query, metric)
+        limit = probe.limit_for(calibration.efforts[k - 1]) if calibration else np.inf
+        scan.add(probe, 0, -np.inf, limit)
+        if calibration and scan.upper_bounds[-1] > calibration.max_keys[k - 1]:
+            scan.add(probe, 0, limit, np.inf)
     return scan.candidates()
 
 
@@ -59,11 +50,10 @@ def scan_with_numpy(
 
 
 def best_hits(
-    connection: sqlite3.Connection, serials: np.ndarray, vector: np.ndarray, metric: str, k: int
+    connection: sqlite3.Connection, serials: np.ndarray, query: np.ndarray, metric: str, k: int
 ) -> Hits:
-    """Return the `k` best of these rows by their full vectors. Of tied rows, the oldest wins."""
-    query, keys = as_points(vector[None], metric)[0], np.empty(len(serials))
-    serials = np.sort(serials)
+    """Return the `k` of these rows whose full vectors are nearest. A tie goes to the oldest."""
+    serials, keys = np.sort(serials), np.empty(len(serials))
     for span in spans(len(serials), 1 + BATCH_VALUES // len(query)):
         vectors = read_vectors(connection, serials[span].tolist(), len(query))
         keys[span] = keys_to(as_points(vectors, metric), query, metric)

@@ -6,7 +6,8 @@ never changes. The next one writes only to memory that it cannot reach, so searc
 
 import sqlite3
 import threading
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,8 @@ from niceness.collection.database import State, begin_reading
 from niceness.collection.filters import Condition, Filter, evaluate
 from niceness.collection.index import InvertedFile, file_signature, index_path, read_index
 from niceness.collection.rows import deleted_since, select_serials, vectors_after
-from niceness.collection.segment import Segment, as_points, quantize
-from niceness.data.memory import append_rows, read_only_view
+from niceness.collection.segment import Segment, as_points, one_list, quantize
+from niceness.data.memory import append_rows
 
 # The rows that meet a condition are remembered for this many conditions, or bytes if that is fewer.
 MAX_CACHED_CONDITIONS, MAX_CACHED_BYTES = 1024, 2**24
@@ -34,12 +35,10 @@ class Tail:
     codes: np.ndarray
     terms: np.ndarray
     count: int = 0
-    segment: Segment = field(init=False)
 
-    def __post_init__(self) -> None:
-        centroids, starts = np.zeros((1, len(self.center)), np.float32), np.array([0, self.count])
-        arrays = (self.center, centroids, starts, self.codes, self.terms)
-        object.__setattr__(self, "segment", Segment(*map(read_only_view, arrays)))
+    @cached_property
+    def segment(self) -> Segment:
+        return one_list(self.center, self.codes, self.terms, self.count)
 
 
 def _extended(tail: Tail | None, serials: np.ndarray, points: np.ndarray) -> Tail:
@@ -144,7 +143,7 @@ def _must_reload(snapshot: Snapshot, state: State) -> bool:
         return False
     in_tail = snapshot.is_stored[snapshot.n_indexed :]
     is_wasteful = len(in_tail) > 2 * np.count_nonzero(in_tail) + MAX_EXTRA_DELETED
-    return is_wasteful or state.version < snapshot.state.version
+    return bool(is_wasteful) or state.version < snapshot.state.version
 
 
 def _of_index(index: InvertedFile | None, state: State) -> Snapshot:
