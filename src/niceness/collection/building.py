@@ -43,16 +43,17 @@ class AllRows:
         """For each row, the first that is identical to it, and whether it may be a test query."""
         return duplicate_groups(self.vectors, np.arange(len(self.serials)))
 
-    def test_order(self, seed: int) -> np.ndarray:
-        """Return the rows that may be test queries, in a random order that writes do not disturb.
+    def test_order(self, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows that may be test queries, and their random numbers in [0, 1], ascending.
 
-        The order is that of SplitMix64's hash of each serial.
+        A row's number is SplitMix64's hash of its serial, so other writes do not change it.
         """
         rows = np.flatnonzero(self.duplicates[1])
         bits = (self.serials[rows] + (seed << 24)).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
-        return rows[(bits ^ bits >> np.uint64(31)).argsort()]
+        order = (numbers := (bits ^ bits >> np.uint64(31)) / 2.0**64).argsort()
+        return rows[order], numbers[order]
 
 
 def read_all_rows(connection: sqlite3.Connection, state: State) -> AllRows:
@@ -72,9 +73,9 @@ def read_all_rows(connection: sqlite3.Connection, state: State) -> AllRows:
 
 def build_inverted_file(rows: AllRows, n_queries: int) -> InvertedFile:
     """Return an index of the rows, whose centroids owe nothing to the first in their test order."""
-    state, order = rows.state, rows.test_order(rows.state.last_serial)
-    n_held = int(min(HELD_OUT_PER_QUERY * n_queries, MAX_HELD_OUT_SHARE * len(order)))
-    is_held = np.isin(rows.duplicates[0], order[:n_held])
+    state, (order, numbers) = rows.state, rows.test_order(rows.state.last_serial)
+    share = min(HELD_OUT_PER_QUERY * n_queries / max(1, len(order)), MAX_HELD_OUT_SHARE)
+    is_held = np.isin(rows.duplicates[0], order[numbers < share])
     center, means, lists = _cluster(rows.vectors, state.metric, is_held)
     centroids, centroid_terms = quantize(means)
     centroid_terms[:, SQUARE] *= state.metric != "dot"
@@ -93,7 +94,7 @@ def build_inverted_file(rows: AllRows, n_queries: int) -> InvertedFile:
     segment = Segment(*map(read_only_view, arrays))
     serials = rows.serials, by_position.argsort(), rows.serials[by_position]
     token = secrets.token_hex(16)
-    return InvertedFile(token, state.last_serial, state.n_deleted, segment, *serials)
+    return InvertedFile(token, state.last_serial, state.n_deleted, share, segment, *serials)
 
 
 def _cluster(

@@ -15,15 +15,15 @@ from niceness.certifying.goal import Goal
 from niceness.certifying.ground_truth import GroundTruth
 from niceness.certifying.self_matches import with_copies_left_out
 from niceness.certifying.workload import GIVEN_QUERIES, OWN_ROWS, Workload
-from niceness.collection.building import MAX_HELD_OUT_SHARE, AllRows
+from niceness.collection.building import AllRows
 from niceness.collection.index import MAX_CERTIFIED_K, Calibration, InvertedFile
 from niceness.collection.scan import Probe
 from niceness.collection.segment import ERROR, as_points, as_queries, keys_to
 from niceness.stats.betting import betting_exceeds
 
 DEFAULT_K, DELTA = 10, 0.05
-# There are enough test queries for this many misses' worth of recall, within these limits.
-MISSES, MIN_QUERIES, MAX_QUERIES = 50, 1000, 5000
+# The number of test queries is this over the share of neighbours that may be missed, within limits.
+QUERY_FACTOR, MIN_QUERIES, MAX_QUERIES = 50, 1000, 5000
 # Each effort tested is this share of the one before. Scanning the least costs less than the rest
 # of a search, and leaves a margin for queries that are harder than the stored rows.
 EFFORT_RATIO, MIN_EFFORT = 0.93, 2048
@@ -41,7 +41,10 @@ class _Sample(NamedTuple):
 
 
 def n_test_queries(recall: float) -> int:
-    return min(max(round(MISSES / (1 - recall)), MIN_QUERIES), MAX_QUERIES)
+    """Return how many stored rows to test with. No test shows a recall of 1, so that gets none."""
+    return (
+        min(max(round(QUERY_FACTOR / (1 - recall)), MIN_QUERIES), MAX_QUERIES) if recall < 1 else 0
+    )
 
 
 def check_query_count(count: int, recall: float) -> None:
@@ -62,7 +65,7 @@ def calibrate(
     n_indexed, state = len(index.serials), rows.state
     sample = _stored_rows(index, rows, n_test_queries(recall))
     efforts, factor = _certified_efforts(sample.needed, recall, n_indexed), state.effort_factor
-    if (queries := rows.kept_queries if queries is None else queries) is None:
+    if (queries := rows.kept_queries if queries is None else queries) is None or recall == 1:
         efforts = np.minimum(np.ceil(efforts * factor).astype(int), n_indexed)
     else:
         sample, for_rows = _given_queries(index, rows, queries), efforts
@@ -75,8 +78,8 @@ def calibrate(
 
 def _stored_rows(index: InvertedFile, rows: AllRows, count: int) -> _Sample:
     """Return a sample of the rows that the centroids were not fitted to. None can find itself."""
-    order, groups = rows.test_order(index.last_serial), rows.duplicates[0]
-    chosen = order[: min(count, int(MAX_HELD_OUT_SHARE * len(order)))]
+    (order, numbers), groups = rows.test_order(index.last_serial), rows.duplicates[0]
+    chosen = order[numbers < index.held_out_share][:count]
     workload = Workload(
         rows.vectors, rows.vectors[chosen], rows.state.metric, OWN_ROWS,
         groups=groups, own_groups=groups[chosen],
@@ -94,7 +97,7 @@ def _given_queries(index: InvertedFile, rows: AllRows, queries: np.ndarray) -> _
 def _measure(
     index: InvertedFile, rows: AllRows, workload: Workload, numbers: np.ndarray
 ) -> _Sample:
-    if not len(numbers):  # the rows are all copies of a few
+    if not len(numbers):
         return _Sample(numbers, np.zeros((0, MAX_CERTIFIED_K), int), np.zeros(MAX_CERTIFIED_K))
     truth, segment, metric = (
         GroundTruth(workload, MAX_CERTIFIED_K).rows,

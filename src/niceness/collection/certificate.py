@@ -10,13 +10,16 @@ from niceness.certifying.certificate import (
     recall_details,
 )
 from niceness.certifying.goal import Goal
-from niceness.certifying.workload import GIVEN_QUERIES, OWN_ROWS
+from niceness.certifying.workload import COLLECTION, GIVEN_QUERIES, OWN_ROWS
 from niceness.collection.calibration import DEFAULT_K, DELTA
 from niceness.collection.index import Calibration
 from niceness.collection.rows import read_records
 from niceness.collection.snapshot import Snapshot
 
-SEARCH = "the collection"
+FORMER_QUERIES = (
+    "Searches still scan the extra rows that the queries given to optimize needed. Those queries "
+    "were not kept, so this certificate cannot cover them."
+)
 
 
 def certificate_of(
@@ -28,8 +31,9 @@ def certificate_of(
     """Return the certificate of the snapshot, whose version a `calibration` must have."""
     state, goal = snapshot.state, Goal({"recall": recall}, DEFAULT_K, DELTA)
     if calibration is None or calibration.efforts[DEFAULT_K - 1] >= snapshot.n_indexed:
-        return exact_certificate(SEARCH, state.metric, state.n_rows, goal)
+        return exact_certificate(COLLECTION, state.metric, state.n_rows, goal)
     recalls, numbers = calibration.recalls, calibration.numbers
+    has_former_queries = state.effort_factor > 1 and not calibration.is_of_given_queries
 
     def name_of(at: int) -> str:
         if calibration.is_of_given_queries:
@@ -44,7 +48,8 @@ def certificate_of(
         rescore=None,
         covers=GIVEN_QUERIES if calibration.is_of_given_queries else OWN_ROWS,
         notes=(),
-        search=SEARCH,
+        context=(FORMER_QUERIES,) if has_former_queries else (),
+        search=COLLECTION,
         metric=state.metric,
         poor_share=Estimate(float((recalls < POOR_RECALL).mean()), 0.0, 1.0),
         settings={"indexed rows scanned": int(calibration.efforts[DEFAULT_K - 1])},

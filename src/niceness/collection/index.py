@@ -44,6 +44,7 @@ class InvertedFile:
     token: str
     last_serial: int
     n_deleted: int
+    held_out_share: float  # rows with a lower random number took no part in fitting the centroids
     segment: Segment
     serials: np.ndarray  # ascending
     positions: np.ndarray  # of those serials
@@ -58,7 +59,7 @@ class InvertedFile:
         return self.token in (state.index_token, state.former_index_token)
 
 
-_SCALARS = ("token", "last_serial", "n_deleted")
+_SCALARS = ("token", "last_serial", "n_deleted", "held_out_share")
 _ARRAYS = ("serials", "positions", "serials_by_position")
 
 

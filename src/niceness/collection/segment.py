@@ -15,7 +15,7 @@ from niceness.data.memory import read_only_view
 # The columns of `Segment.terms`: the scale of a row's code, the squared distance from the center to
 # the rounded row, and the length of what that differs by from the true row.
 SCALE, SQUARE, ERROR = range(3)
-# An error is widened by this share of the row's length, for the rounding of float64 sums of squares.
+# An error is widened by this share of the row's length, for the rounding of sums of squares.
 ROUNDING = 2.0**-22
 
 

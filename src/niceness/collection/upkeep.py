@@ -10,7 +10,7 @@ import sqlite3
 import stat
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -77,7 +77,7 @@ class Upkeep:
             if Kernels.n_values > MAX_VALUES_WITHOUT_KERNELS:
                 self._start(Kernels.prepare)
             return
-        if self.recall == 1 or state.n_rows < MIN_INDEXED_ROWS:
+        if state.n_rows < MIN_INDEXED_ROWS:
             return
         n_changes = state.version - (index.version if index else 0)
         if n_changes > REBUILD_WHEN_IDLE * snapshot.n_indexed and self._may_rebuild(state):
@@ -95,8 +95,8 @@ class Upkeep:
         """Rebuild if that is due. The write has been committed, so a failure is only a warning."""
         self.has_written = True
         has_index = state.index_token is not None and self.snapshots.index_path.exists()
-        if self.recall == 1 or state.n_rows < MIN_INDEXED_ROWS:
-            is_due = has_index and state.n_rows < MIN_INDEXED_ROWS
+        if state.n_rows < MIN_INDEXED_ROWS:
+            is_due = has_index  # to be removed
         else:
             n_changes = state.version - state.indexed_version
             is_due = not has_index or n_changes > share * state.indexed_rows
@@ -122,7 +122,7 @@ class Upkeep:
         from niceness.collection.calibration import calibrate
 
         index, state = snapshot.index, snapshot.state
-        if index is None or self.recall == 1 or state.n_rows < MIN_INDEXED_ROWS:
+        if index is None or state.n_rows < MIN_INDEXED_ROWS:
             return None
         if (calibration := self.calibration(snapshot, 0)) is None:
             with call_context(None, shows_progress=False):
@@ -151,7 +151,7 @@ class Upkeep:
         with self.pool.connection() as connection:
             rows = read_all_rows(connection, state := begin_reading(connection))
         path, index, factor = index_path(self.pool.path), None, state.effort_factor
-        if self.recall < 1 and state.n_rows >= MIN_INDEXED_ROWS:
+        if state.n_rows >= MIN_INDEXED_ROWS:
             with call_context(None, shows_progress=False):
                 index = build_inverted_file(rows, n_test_queries(self.recall))
                 calibration, factor = calibrate(index, rows, self.recall, queries)
@@ -196,7 +196,7 @@ class Upkeep:
 
     def _start(self, job: Callable[[], None]) -> None:
         """Run the job in the background, unless one is running. The process waits for it to end."""
-        with self.starting:
+        with self.starting, suppress(RuntimeError):  # Python starts no threads while it exits
             if self.thread is None or not self.thread.is_alive():
                 latest = self.snapshots.latest
                 version = latest.state.version if latest else 0
@@ -209,7 +209,7 @@ class Upkeep:
             job()
         except Exception as error:
             self.failed_version = version
-            if threading.main_thread().is_alive():  # Python starts no threads while it exits
+            if threading.main_thread().is_alive():  # or else the process is exiting
                 warn(
                     f"{self.pool.path} could not update its index ({first_line(error)}); its rows "
                     "are safe and its recall holds, but searches will be slower"

@@ -9,6 +9,7 @@ from niceness.certifying.certificate import Certificate
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.workload import (
     ANY_QUERY,
+    COLLECTION,
     GIVEN_QUERIES,
     GRAPH_ROWS,
     MARKED_ROWS,
@@ -194,6 +195,10 @@ def claim(certificate: Certificate) -> str:
     remedy = "Certify again when the queries or the rows change."
     if certificate.covers in (OWN_ROWS, STORED_ROWS):
         remedy = "Real queries may do worse; pass some as queries (--queries) to cover them."
+    if certificate.search == COLLECTION and certificate.targets and certificate["recall"].high == 1:
+        remedy = "The collection tests itself again as its rows change."
+        if certificate.covers == OWN_ROWS:
+            remedy = "Real queries may do worse; to cover them, call its optimize(queries=...)."
     return (
         f"With {100 * certificate.confidence_level:g}% confidence, {text}, for {queries}. This "
         f"holds against {database}. {remedy}"
