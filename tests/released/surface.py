@@ -8,6 +8,7 @@ from pathlib import Path
 import typer.main
 
 import niceness
+import niceness.langchain
 from niceness.cli.main import app
 
 RECORD = Path(__file__).parents[1] / "fixtures" / "surface.json"
@@ -36,7 +37,8 @@ def members(kind):
 def current():
     """Maps each name, as in `Plan.search` or `niceness audit`, to its arguments or flags."""
     surface = {}
-    for prefix, module in (("", niceness), ("theory.", niceness.theory)):
+    modules = {"": niceness, "theory.": niceness.theory, "langchain.": niceness.langchain}
+    for prefix, module in modules.items():
         for name in module.__all__:
             value = getattr(module, name)
             surface[prefix + name] = parameters(value) if inspect.isfunction(value) else {}
