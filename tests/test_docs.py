@@ -8,9 +8,11 @@ import niceness
 from tests.examples import ROOT, examples, run_examples
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# `test_serving.py` runs the page that needs a model and a server.
+RUN_HERE = [page for page in PAGES if examples(page) and page.name != "serving.md"]
 
 
-@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch, request):
     run_examples(page, tmp_path, monkeypatch, request)
 
