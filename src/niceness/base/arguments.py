@@ -27,6 +27,16 @@ def number_between(value: object, name: str, low: float, high: float = math.inf)
     return float(value)
 
 
+def check_recall(recall: object) -> float:
+    if (
+        isinstance(recall, bool)
+        or not isinstance(recall, numbers.Real)
+        or not 0 < float(recall) <= 1
+    ):
+        raise InputError(f"recall must be above 0 and at most 1, such as 0.99, not {recall!r}")
+    return float(recall)
+
+
 def ascending_numbers(values: object, name: str, above: float, most: int) -> np.ndarray:
     """Return one number or several as an array, sorted and without repeats."""
     listed = np.ravel(np.asarray(values, dtype=object))

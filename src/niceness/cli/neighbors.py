@@ -36,12 +36,13 @@ def neighbors(
     jobs: flags.Jobs = None,
 ) -> None:
     """Find every row's nearest neighbours, with a certified mean recall."""
+    from niceness.base.arguments import check_recall
     from niceness.certifying.certificate import certificate_json
     from niceness.cli.next_steps import after_neighbors
     from niceness.cli.reading import Inputs
     from niceness.cli.writing import check_outputs, report
     from niceness.engine.passes.cluster import connect_client, runner_for
-    from niceness.graphs.run import build_graph, check_recall
+    from niceness.graphs.run import build_graph
     from niceness.inputs.options import check_options
     from niceness.report.rows_file import check_rows_path, write_edges
 

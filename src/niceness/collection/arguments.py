@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from niceness.base.arguments import number_between, one_of
+from niceness.base.arguments import one_of
 from niceness.base.errors import InputError
 from niceness.base.types import SearchMetric
 from niceness.collection.rows import Batch, Field, Id
@@ -30,12 +30,6 @@ def check_metric(metric: object) -> str | None:
 
     known = one_of(metric, "metric", (*get_args(SearchMetric), "l2", "angular"))
     return ALIASES.get(known, known)
-
-
-def check_recall(recall: object) -> float | None:
-    if recall is None:
-        return None
-    return 1.0 if recall == 1 and recall is not True else number_between(recall, "recall", 0, 1)
 
 
 def check_rows(source: object, name: str, metric: str) -> tuple[np.ndarray, bool]:

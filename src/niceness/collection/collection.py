@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from niceness.base.arguments import optional_bool, whole_number
+from niceness.base.arguments import check_recall, optional_bool, whole_number
 from niceness.base.errors import InputError
 from niceness.base.output import PathLike, atomic_write, check_destination
 from niceness.base.types import ColumnLike, MatrixLike, SearchMetric
@@ -16,7 +16,6 @@ from niceness.collection.arguments import (
     check_batch,
     check_ids,
     check_metric,
-    check_recall,
     check_rows,
 )
 from niceness.collection.connections import connect
@@ -63,7 +62,8 @@ class Collection:
         *,
         read_only: bool = False,
     ) -> None:
-        path, recall = Path(path).expanduser().resolve(), check_recall(recall)
+        path = Path(path).expanduser().resolve()
+        recall = None if recall is None else check_recall(recall)
         is_read_only = bool(optional_bool(read_only, "read_only"))
         self._pool, state = open_database(path, check_metric(metric), recall, is_read_only)
         self._metric, self._snapshots = state.metric, Snapshots(path)

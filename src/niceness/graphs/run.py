@@ -1,10 +1,10 @@
 """The public function `neighbor_graph`, and the driver that its command and transformer share."""
 
-import numbers
 from dataclasses import replace
 
 import numpy as np
 
+from niceness.base.arguments import check_recall
 from niceness.base.call_context import call_context
 from niceness.base.errors import InputError
 from niceness.base.types import DaskClient, MatrixLike, Metric, RandomState
@@ -70,16 +70,6 @@ def neighbor_graph(
     recall = check_recall(recall)
     raw = resolve_inputs(RawInputs(vectors, {}), use_rep, None)
     return replace(build_graph(raw.original, recall, options)[0], notes=raw.notes)
-
-
-def check_recall(recall: object) -> float:
-    if (
-        isinstance(recall, bool)
-        or not isinstance(recall, numbers.Real)
-        or not 0 < float(recall) <= 1
-    ):
-        raise InputError(f"recall must be above 0 and at most 1, such as 0.99, not {recall!r}")
-    return float(recall)
 
 
 def build_graph(

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from niceness.base.arguments import one_of, whole_number
+from niceness.base.arguments import check_recall, one_of, whole_number
 from niceness.base.call_context import call_context
 from niceness.base.errors import InputError, warn
 from niceness.base.serialising.pickles import PickledEstimator
@@ -22,7 +22,7 @@ from niceness.engine.spaces.metrics import PRECOMPUTED
 from niceness.graphs.knn import DEFAULT_RECALL
 from niceness.graphs.new_rows import nearest_known
 from niceness.graphs.result import sparse_graph, to_scipy_distances
-from niceness.graphs.run import build_graph, check_recall
+from niceness.graphs.run import build_graph
 from niceness.inputs.options import check_options
 
 MODES = ("distance", "connectivity")
