@@ -3,18 +3,25 @@
 SQLite's locks are the process' own, so a child that inherits an open connection can corrupt the
 file, even through a new one. A fork therefore waits for calls in progress, and closes every
 connection. Both processes open new ones as they need them.
+
+SQLite reads through a log beside the file, which the last connection removes. A user who may only
+read cannot make one, and so reads the file directly, without SQLite's locks. On Linux such a call
+holds a lock on the folder instead, for which a write waits.
 """
 
 # The fork handlers of these two must run after this module's, and so be registered before them.
 import concurrent.futures.thread  # noqa: F401
 import os
 import sqlite3
+import struct
 import sys
 import threading
+import time
 import weakref
+import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import niceness.base.threads  # noqa: F401
@@ -22,7 +29,10 @@ from niceness.base.errors import InputError
 
 # How long a write waits for those of other threads and processes.
 MAX_WAIT_SECONDS = 600
+# How long a reader tries to open a log that another process may be making or removing.
+MAX_LOG_WAIT_SECONDS = 2
 MAX_IDLE_LOG_BYTES = 2**26
+_FLOCK = struct.Struct("hhqqi4x")  # Linux' `struct flock`: type, whence, start, length and process
 
 
 class _ForkGuard:
@@ -96,18 +106,19 @@ class Pool:
             raise InputError(f"{self.path} is closed; open it again with niceness.Collection")
         with fork_guard:
             try:
-                try:
-                    connection, is_reusable = self.idle.pop(), True
-                except IndexError:
-                    connection, is_reusable = self._open()
-                try:
-                    yield connection
-                finally:
-                    connection.rollback()
-                    if is_reusable and not self.is_closed:
-                        self.idle.append(connection)
-                    else:
-                        connection.close()
+                with ExitStack() as after_call:
+                    try:
+                        connection, is_reusable = self.idle.pop(), True
+                    except IndexError:
+                        connection, is_reusable = self._open(after_call)
+                    try:
+                        yield connection
+                    finally:
+                        connection.rollback()
+                        if is_reusable and not self.is_closed:
+                            self.idle.append(connection)
+                        else:
+                            connection.close()
             except sqlite3.DatabaseError as error:
                 raise explained(error, self.path) from error
 
@@ -117,6 +128,7 @@ class Pool:
         self.require_writable()
         with self.connection() as connection:
             connection.execute("BEGIN IMMEDIATE")
+            _wait_for_direct_reads(self.path)  # no more begin, now that there is a log
             yield connection
             connection.commit()
 
@@ -136,19 +148,71 @@ class Pool:
             self.is_closed = True
             self.close_idle()
 
-    def _open(self) -> tuple[sqlite3.Connection, bool]:
+    def _open(self, after_call: ExitStack) -> tuple[sqlite3.Connection, bool]:
         """Return a new connection, and whether it will see later writes."""
-        if not self.is_read_only:
-            connection = connect(self.path, "mode=rw")
+        if self.is_read_only and not is_writable(self.path):
+            return _open_unwritable(self.path, after_call)
+        connection = connect(self.path, "mode=rw")  # with "ro", the log would be left behind
+        with ExitStack() as on_failure:
+            on_failure.enter_context(closing(connection))
+            connection.execute(f"PRAGMA query_only = {self.is_read_only}")
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute(f"PRAGMA journal_size_limit = {MAX_IDLE_LOG_BYTES}")
+            on_failure.pop_all()
+        return connection, True
+
+
+def _open_unwritable(path: Path, after_call: ExitStack) -> tuple[sqlite3.Connection, bool]:
+    """Connect through the log if there is one, and otherwise directly, for one call."""
+    deadline = time.monotonic() + MAX_LOG_WAIT_SECONDS
+    while True:
+        with ExitStack() as lock:
+            lock.enter_context(_folder_lock(path, takes_it=True))
+            if not Path(f"{path}-wal").exists():
+                after_call.push(lock.pop_all())
+                return connect(path, "mode=ro&immutable=1"), False
+        connection = connect(path, "mode=ro")
+        try:
+            connection.execute("PRAGMA schema_version").fetchall()  # from now on the log stays
             return connection, True
-        # SQLite reads through a log beside the file. Where there is none, no process is writing,
-        # and a reader that may not write should not make one, which a writer could not use.
-        if is_writable(self.path) or Path(f"{self.path}-wal").exists():
-            return connect(self.path, "mode=ro"), True
-        return connect(self.path, "mode=ro&immutable=1"), False
+        except sqlite3.OperationalError:
+            connection.close()
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(0.001)
+
+
+def _wait_for_direct_reads(path: Path) -> None:
+    deadline = time.monotonic() + MAX_WAIT_SECONDS
+    while True:
+        with _folder_lock(path, takes_it=False) as is_held:
+            if not is_held:
+                return
+        if time.monotonic() > deadline:
+            raise InputError(f"cannot use {path}: another process has been reading it for too long")
+        time.sleep(0.001)
+
+
+@contextmanager
+def _folder_lock(path: Path, takes_it: bool) -> Iterator[bool]:
+    """Take the shared lock of this file's direct reads, or only look. Yield whether it is held.
+
+    It is on one byte of the folder, since closing the file itself would drop SQLite's locks.
+    """
+    with ExitStack() as held:
+        is_held = False
+        if sys.platform == "linux":
+            import fcntl
+
+            command = fcntl.F_OFD_SETLK if takes_it else fcntl.F_OFD_GETLK
+            kind = fcntl.F_RDLCK if takes_it else fcntl.F_WRLCK
+            byte = zlib.crc32(os.fsencode(path.name))
+            with suppress(OSError):  # the folder may not be listed, or has no such locks
+                held.callback(os.close, folder := os.open(path.parent, os.O_RDONLY))
+                answer = fcntl.fcntl(folder, command, _FLOCK.pack(kind, os.SEEK_SET, byte, 1, 0))
+                is_held = _FLOCK.unpack(answer)[0] != fcntl.F_UNLCK
+        yield is_held
 
 
 def is_writable(path: Path) -> bool:

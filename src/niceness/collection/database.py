@@ -88,7 +88,9 @@ _SELECT_STATE = f"SELECT {', '.join(State._fields)} FROM collection"
 
 
 def read_state(connection: sqlite3.Connection) -> State:
-    return State._make(connection.execute(_SELECT_STATE).fetchone())
+    if (row := connection.execute(_SELECT_STATE).fetchone()) is None:
+        raise sqlite3.DatabaseError("its table `collection` is empty; restore it from a backup")
+    return State._make(row)
 
 
 def begin_reading(connection: sqlite3.Connection) -> State:
@@ -118,8 +120,13 @@ def open_database(
     path: Path, metric: str | None, recall: float | None, is_read_only: bool
 ) -> tuple[Pool, State]:
     """Open the file or create it, and record a new `recall` if it may be written to."""
+    if _is_unreadable(path):
+        raise InputError(f"cannot read {path}; check its permissions, and those of its folder")
     is_read_only = is_read_only or (path.is_file() and not is_writable(path))
-    if not is_collection(path):
+    # A journal may be that of a process that was killed while it created the file.
+    if is_collection(path) and (is_read_only or not Path(f"{path}-journal").exists()):
+        _check_length(path)
+    else:
         if is_read_only and not path.exists():
             raise InputError(f"{path} does not exist; check the path, or leave out read_only")
         if is_read_only or path.is_dir():
@@ -131,6 +138,28 @@ def open_database(
     except BaseException:
         pool.close()
         raise
+
+
+def _is_unreadable(path: Path) -> bool:
+    try:
+        return path.exists() and not os.access(path, os.R_OK)
+    except PermissionError:
+        return True
+
+
+def _check_length(path: Path) -> None:
+    """Refuse a file that was cut short. SQLite would read the rest of its last page as zeros."""
+    size = path.stat().st_size
+    try:
+        with fork_guard, closing(connect(path, "mode=ro&immutable=1")) as connection:
+            _pragma(connection, "schema_version")  # which fails if whole pages are missing
+            if size % _pragma(connection, "page_size") == 0:
+                return
+    except sqlite3.DatabaseError:
+        pass
+    is_in_use = any(Path(f"{path}-{name}").exists() for name in ("wal", "journal"))
+    if not is_in_use and path.stat().st_size == size:
+        raise InputError(f"{path} is damaged or was cut short; restore it from a backup")
 
 
 def _check_and_configure(pool: Pool, metric: str | None, recall: float | None) -> State:
@@ -156,6 +185,9 @@ def _create(path: Path, metric: str, recall: float) -> None:
         problem = "is read-only" if path.parent.is_dir() else "does not exist"
         raise InputError(f"cannot create {path}: its folder {problem}; choose another")
     if path.exists() and path.stat().st_size % 512:  # SQLite takes a file of one byte for empty
+        raise _no_collection(path)
+    has_log = Path(f"{path}-wal").exists()  # which a connection would copy into the file
+    if has_log and path.exists() and path.stat().st_size and not is_collection(path):
         raise _no_collection(path)
     try:
         with fork_guard, closing(connect(path, "mode=rwc")) as connection:
