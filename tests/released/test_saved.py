@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -291,3 +292,21 @@ def test_pickles_of_format_2():
     assert found["index"].search(ROWS, 1)[1].max() == 0
     for name in ("pipeline", "native-reducer"):
         assert_array_equal(found[name].transform(ROWS), unpickled(name).transform(ROWS))
+
+
+def test_a_collection(tmp_path):
+    with niceness.Collection(shutil.copy(FIXTURES / "collection-1.db", tmp_path)) as docs:
+        assert (docs.metric, docs.recall, docs.dimensions, len(docs)) == ("cosine", 0.9, 16, 21)
+        stored = docs.get([3, 4, 5, "é'", "bare"])
+        assert stored.ids == [4, 5, "é'", "bare"]
+        assert_array_equal(stored.vectors, [R[4], R[25], R[20] / 3, R[21]])
+        assert stored.documents == ["text 4", "text 5", None, None]
+        nested = {"tags": ["a", "b"], "by": {"year": 2020.5}, "none": None}
+        assert stored.metadata == [{"n": 4, "even": True}, {"n": 5, "even": False}, nested, None]
+        assert docs.get(where={"even": False, "n": {"$lt": 8}}).ids == [1, 7, 5]
+        assert docs.get(where={"tags": "b", "by.year": 2020.5, "none": None}).ids == ["é'"]
+        assert docs.search(R[25], 1).ids == [5]
+        docs.upsert([3, 5], R[[40, 41]])
+        assert docs.delete(where={"even": True}) == 10 and len(docs) == 12
+        assert docs.search(R[41], 1).documents == ["text 5"]
+        assert docs.optimize().verdict() == "met"
