@@ -52,6 +52,7 @@ bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.files
 	$(BENCH) benchmarks.scale
 	$(BENCH) benchmarks.neighbors
+	$(BENCH) benchmarks.durability
 
 bench-zadu: .venv/has-bench
 	$(BENCH) benchmarks.against_zadu
