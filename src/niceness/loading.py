@@ -14,6 +14,8 @@ from niceness.base.serialising.schema import Entry
 from niceness.base.versions import check_format, reading_saved
 from niceness.certifying.certificate import read_certificate
 from niceness.checking.result import read_checks
+from niceness.collection.collection import Collection
+from niceness.collection.database import is_collection
 from niceness.formats.npz import is_saved_graph
 from niceness.graphs.result import read_graph
 from niceness.indexing.index import read_index
@@ -38,9 +40,12 @@ def load(path: PathLike, *, mmap: bool | None = None) -> Any:
     """Return the result, graph, plan, index or codes that this or an earlier release saved.
 
     An index or codes are read into memory, unless the file is over 512 MiB or `mmap` is True. Never
-    overwrite a mapped file in place, as `cp` does; `save` and `mv` replace it safely.
+    overwrite a mapped file in place, as `cp` does; `save` and `mv` replace it safely. A
+    collection is opened as by ``Collection(path)``.
     """
     path = Path(path).expanduser()
+    if is_collection(path):  # first, since closing the file would drop SQLite's locks on it
+        return Collection(path)
     with reading_saved(path):
         with path.open("rb") as file:
             magic = file.read(2)

@@ -13,7 +13,10 @@ MISSED, UNDECIDED = 1, 3
 
 Searched = Annotated[
     str,
-    Argument(metavar="DATA|URL", help="FILE[:NAME], a postgresql:// URL, or a LanceDB's folder."),
+    Argument(
+        metavar="DATA|URL",
+        help="FILE[:NAME], a collection, a postgresql:// URL, or a LanceDB's folder.",
+    ),
 ]
 PlanFile = Annotated[str | None, Option("--plan", metavar="PLAN", help="Search DATA by this plan.")]
 IndexFile = Annotated[
@@ -22,7 +25,12 @@ IndexFile = Annotated[
 ]
 Table = Annotated[str | None, Option("--table", metavar="NAME", help="A store's table.")]
 Column = Annotated[str | None, Option("--column", metavar="NAME", help="Its vector column.")]
-Where = Annotated[str | None, Option("--where", metavar="SQL", help="A store's filter.")]
+Where = Annotated[
+    str | None,
+    Option(
+        "--where", metavar="SQL|JSON", help="A store's filter in SQL, or a collection's in JSON."
+    ),
+]
 Allowed = Annotated[
     str | None,
     Option(
@@ -93,7 +101,7 @@ def certify(
     verbose: flags.Verbose = False,
     jobs: flags.Jobs = None,
 ) -> None:
-    """Bound the recall of a search: a store, an index, a plan or ids in a file."""
+    """Bound the recall of a search: a collection, a store, an index, a plan or ids in a file."""
     from niceness.certifying.certificate import certificate_json
     from niceness.certifying.targets.catalog import TARGETS
     from niceness.cli.next_steps import after_certify
@@ -155,10 +163,14 @@ def tune(
     from niceness.certifying.targets.catalog import TARGETS
     from niceness.cli.searches import search_arguments
     from niceness.cli.writing import report
+    from niceness.collection.database import is_collection
     from niceness.tuning.result import tuning_json
+    from niceness.tuning.tune import TUNES_ITSELF
     from niceness.tuning.tune import tune as run
 
     flags.limit_threads(context, jobs)
+    if is_collection(data):
+        raise InputError(TUNES_ITSELF)
     check_goal({name: context.params[name] for name in TARGETS}, 1, confidence_level, margin)
     if efforts is not None and not all(part.strip().isdecimal() for part in efforts.split(",")):
         raise InputError(f"cannot read --efforts {efforts!r}; write whole numbers, as in 10,20,40")

@@ -80,7 +80,9 @@ def index(
 
 def search(
     context: Context,
-    index: Annotated[str, Argument(metavar="INDEX", help="What `niceness index` saved.")],
+    index: Annotated[
+        str, Argument(metavar="INDEX|COLLECTION", help="What `niceness index` or `upsert` wrote.")
+    ],
     queries: Annotated[str, Argument(metavar="QUERIES", help="FILE or FILE:NAME.")],
     k: Annotated[
         int | None,
@@ -95,8 +97,12 @@ def search(
     only: Annotated[
         str | None, Option(metavar="COLUMN=VALUE", help="Ask just these rows of QUERIES.")
     ] = None,
+    where: Annotated[
+        str | None,
+        Option(metavar="JSON", help="""A collection's filter, such as '{"topic": 5}'."""),
+    ] = None,
     allowed: Annotated[
-        str | None, Option(metavar="FILE[:NAME]", help="The only ids that may be found.")
+        str | None, Option(metavar="FILE[:NAME]", help="The only ids that an index may find.")
     ] = None,
     vectors: Annotated[
         str | None, Option(metavar="DATA", help="The full vectors, to score the best rows exactly.")
@@ -110,38 +116,12 @@ def search(
     json: flags.Json = None,
     jobs: flags.Jobs = None,
 ) -> None:
-    """Find each query's nearest rows in an index."""
-    from pathlib import Path
-
-    import numpy as np
-
-    from niceness.base.progress_bar import showing_progress
+    """Find each query's nearest rows in an index or a collection."""
     from niceness.cli import answers
-    from niceness.cli.reading import Inputs, filter_column, load_saved
-    from niceness.cli.searches import allowed_ids
-    from niceness.cli.writing import check_outputs
-    from niceness.indexing.index import Index
+    from niceness.collection.database import is_collection
     from niceness.report.rows_file import check_rows_path
 
     flags.limit_threads(context, jobs)
     if rows is not None:
         check_rows_path(rows)
-    loaded = load_saved(index, Index)
-    inputs = Inputs(queries, [filter_column(only)], id_column, leave_out=leave_out)
-    paths, table, numbers = [Path(index), *inputs.paths], inputs.named, np.arange(inputs.n_rows)
-    if only is not None:
-        numbers = np.flatnonzero(inputs.rows_where(only))
-        table = inputs.subset(numbers)
-    full = (
-        None
-        if vectors is None
-        else answers.full_vectors(vectors, loaded, paths, leave_out, id_column)
-    )
-    permitted = allowed_ids(allowed, None, paths)
-    check_outputs(json, [rows], paths)
-    with showing_progress():
-        ids, scores = loaded.search(
-            table, k, permitted, vectors=full, rescore=False if no_rescore else None
-        )
-    names = inputs.ids()
-    answers.report(loaded, numbers if names is None else names[numbers], ids, scores, rows, json)
+    (answers.search_collection if is_collection(index) else answers.search_index)(context.params)

@@ -12,10 +12,12 @@ from niceness.base.errors import InputError, out_of_memory, printable, without_p
 from niceness.cli.audit import audit, demo
 from niceness.cli.certify import certify, tune
 from niceness.cli.check import check
+from niceness.cli.compiling import compile_kernels
 from niceness.cli.index import index, search
 from niceness.cli.neighbors import neighbors
 from niceness.cli.reproduce import reproduce
 from niceness.cli.shrink import apply, recipe, shrink
+from niceness.cli.upsert import upsert
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -27,10 +29,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 COMMANDS = (
-    audit, check, neighbors, shrink, apply, recipe, index, search, certify, tune, reproduce, demo,
+    audit, check, neighbors, shrink, apply, recipe, index, upsert, search, certify, tune,
+    reproduce, demo,
 )  # fmt: skip
 for command in COMMANDS:
     app.command()(command)
+app.command("compile")(compile_kernels)
 
 
 def _show_version(wanted: bool) -> None:

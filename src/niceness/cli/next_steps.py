@@ -18,13 +18,16 @@ from niceness.certifying.workload import STORED_ROWS
 from niceness.checking.result import Check
 from niceness.cli.flags import Arguments
 from niceness.cli.reading import filter_column, qualified
-from niceness.formats.source import is_existing_source
+from niceness.cli.records import FileRecords
+from niceness.collection.database import is_collection
+from niceness.formats.source import Source, is_existing_source
 from niceness.report.plan_summary import recipe_advice
 from niceness.report.summary import NextStep
 
 # A command that is run again neither overwrites these files nor fails on these requirements.
 NOT_REPEATED = dict.fromkeys(("json", "html", "rows", "output", "require", "verbose"))
 CHECK_K = 10  # the default of `check`, which a graph with fewer neighbours cannot serve
+MAX_OWN_SEARCHES = 10_000  # more rows are too many to search for as a first try
 GATE_ADVICE = "To keep it so as the data changes, run this in your CI:"
 
 
@@ -176,11 +179,40 @@ def after_index(context: Context, is_rescored: bool) -> list[NextStep]:
     return [NextStep(text, command_line(context, "search", values))]
 
 
+def after_upsert(context: Context, records: FileRecords) -> list[NextStep]:
+    given, queries, data = context.params, context.params["queries"], context.params["data"]
+    if queries is None and len(records.rows) > MAX_OWN_SEARCHES:
+        line = command_line(context, "certify", {"data": given["collection"]})
+        return [NextStep("Measure its recall:", line)]
+    only = queries if filter_column(queries) else None if queries else given["only"]
+    if queries and not only:
+        data = records.inputs.qualified(queries)
+    find = Source(data).contents.find
+    names = [given["documents"], filter_column(given["only"]), filter_column(queries)]
+    names += [*(given["metadata"] or ()), *(given["leave_out"] or ())]
+    has_ids = given["id_column"] and find(given["id_column"])
+    values = {
+        "index": given["collection"],
+        "queries": data,
+        "rows": _unused("found.csv"),
+        "only": only,
+        "id_column": given["id_column"] if has_ids else None,
+        "leave_out": [
+            n for n in dict.fromkeys(names) if n and n != filter_column(only) and find(n)
+        ],
+    }
+    text = "Search it:" if queries else "Search it, here for the neighbours of each row added:"
+    return [NextStep(text, command_line(context, "search", values))]
+
+
 def after_certify(context: Context, certificate: Certificate) -> list[NextStep]:
     can_tune = certificate.knob and certificate.covers != STORED_ROWS
     if not certificate.targets:
         least = max(0.01, _gate_limit(certificate["recall"].low))
         return [_again(context, GATE_ADVICE, recall=least)]
+    if certificate.verdict() == "missed" and is_collection(context.params["data"]):
+        text = "To raise its recall, give `niceness upsert` a higher --recall, and these --queries."
+        return [NextStep(text)]
     if certificate.verdict() == "met" or not can_tune:
         return []
     targets = dict.fromkeys(TARGETS) | certificate.targets

@@ -63,6 +63,23 @@ class Inputs:
     def named(self) -> NamedColumns:
         return NamedColumns(self.vectors, self._columns)
 
+    def vector_parts(self) -> Sequence[str]:
+        """Return the names of the file's arrays or columns that make the vector."""
+        contents, name = self.source.contents, self.source.name
+        if self._columns is not None:
+            return self._columns
+        named = contents.matrices if name is None else [contents.find(name) or name]
+        parts = [part for part in named if name or part not in self._reserved_parts()]
+        if isinstance(contents, ArrowTable) and not set(parts) & set(contents.matrices):
+            # A CSV with no header gives no column names, so ask it as a plain table.
+            ArrowTable.vectors(contents, name, self._reserved_parts())
+            contents.remarks.clear()
+            return contents.columns or ()
+        return parts
+
+    def _reserved_parts(self) -> set[str]:
+        return {self.source.contents.require(name) for name in self._reserved if name}
+
     def subset(self, rows: np.ndarray) -> NamedColumns:
         return NamedColumns(self.vectors[rows], self._columns)
 
@@ -253,6 +270,12 @@ def say_remarks(source: Source) -> None:
 
 def _say(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def collection_files(text: str) -> list[Path]:
+    """Return a collection's file, and those that are kept beside it."""
+    path = Path(text).expanduser().resolve()
+    return [Path(f"{path}{ending}") for ending in ("", "-wal", "-shm", "-index", "-lock")]
 
 
 def load_saved(path: str, kind: type[Saved]) -> Saved:

@@ -9,8 +9,9 @@ import numpy as np
 from niceness.base.errors import InputError, join_names, warn
 from niceness.cli.flags import Arguments
 from niceness.cli.queries import open_database, shared_arguments
-from niceness.cli.reading import Inputs, filter_column, load_saved, say_remarks
+from niceness.cli.reading import Inputs, collection_files, filter_column, load_saved, say_remarks
 from niceness.cli.writing import check_outputs
+from niceness.collection.database import is_collection
 from niceness.data.column import check_column
 from niceness.data.ids import IdMap
 from niceness.engine.spaces.metrics import check_metric
@@ -25,15 +26,17 @@ FILE_FLAGS = ("found", "plan", "index", "labels")
 
 
 def search_arguments(given: Arguments) -> Arguments:
-    data, paths = given["data"], []
-    is_store = given["table"] is not None or "://" in data or is_postgres(data)
+    data = given["data"]
+    is_store = (
+        given["table"] is not None or "://" in data or is_postgres(data) or is_collection(data)
+    )
     for flag in FILE_FLAGS if is_store else STORE_FLAGS:
         if given.get(flag) is not None:
-            kind = "a file of vectors" if is_store else "a store, with its --table"
+            kind = "a file of vectors" if is_store else "a collection, or a store with its --table"
             raise InputError(f"--{flag.replace('_', '-')} goes with {kind}")
     if is_store:
         options = {name: given[name] for name in ("id_column", "refine_factor")}
-        inputs = None
+        inputs, paths = None, collection_files(data) if is_collection(data) else []
         arguments: Arguments = {"search": connect(data, given["table"], given["column"], **options)}
     else:
         inputs = open_database(given)
@@ -65,6 +68,8 @@ def _search_and_ids(inputs: Inputs, given: Arguments) -> Arguments:
         say_remarks(source)
     elif named == ["plan"]:
         search, path = load_saved(text, Plan), Path(text)
+    elif is_collection(text):
+        raise InputError(f"{text} is a collection, which has its own vectors; give it as DATA")
     elif is_index(path := Path(text).expanduser()):
         search = load_saved(text, Index)
     else:

@@ -91,5 +91,7 @@ def _without_formulas(values: np.ndarray) -> np.ndarray:
     return np.array([f"'{text}" if _is_formula(text) else text for text in values.tolist()], object)
 
 
-def _is_formula(text: str) -> bool:
+def _is_formula(text: str | None) -> bool:
+    if text is None:
+        return False
     return text.lstrip(" ").startswith(FORMULA_STARTS) and not NUMBER.fullmatch(text.strip(" "))

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -27,6 +27,10 @@ def plain_text(summary: Summary, width: int = 88, verbose: bool = False) -> str:
     blocks.append("\n".join(_filled(f"Note: {note}", width) for note in summary.notes))
     blocks.append(steps_text(summary.steps, width))
     return "\n\n".join(filter(None, blocks))
+
+
+def paragraphs_text(paragraphs: Iterable[str], width: int = 100) -> str:
+    return "\n\n".join(_filled(text, width) for text in paragraphs)
 
 
 def steps_text(steps: Sequence[NextStep], width: int = 100) -> str:

@@ -7,6 +7,7 @@ its own vectors and ids, and opens one read-only snapshot for each run:
 which index serves a search, `postgres_settings` has the session's parameters, and `postgres_search`
   searches.
 - LanceDB: `lance` opens a table, and `lance_search` reads and searches one version of it.
+- Our own `Collection`: `collection_store`, whose snapshot is in `collection/searcher.py`.
 
 Indexes in memory have `faiss_index` (with `faiss_layers` and `faiss_settings`), `hnswlib_index` and
 `usearch_index`, which set their search parameters through `knobs`. `adapters` wraps a function or

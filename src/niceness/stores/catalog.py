@@ -16,7 +16,10 @@ from typing import NamedTuple
 from niceness.base.errors import InputError, first_line, join_names
 from niceness.base.output import PathLike
 from niceness.certifying.searcher import Searcher, as_searcher
+from niceness.collection.collection import Collection
+from niceness.collection.database import is_collection
 from niceness.stores.adapters import FunctionSearcher, PrecomputedSearcher
+from niceness.stores.collection_store import CollectionStore, open_collection_store
 
 
 class IndexKind(NamedTuple):
@@ -50,6 +53,8 @@ def searcher_for(search: object) -> Searcher:
     """Return the adapter for whatever the user passed as `search`."""
     if (own := as_searcher(search)) is not None:
         return own
+    if isinstance(search, Collection):
+        return CollectionStore(search.path, search.recall)
     packages = (kind.__module__.partition(".")[0] for kind in type(search).__mro__)
     if kind := next((INDEXES[package] for package in packages if package in INDEXES), None):
         return getattr(_module(kind), kind.class_name)(search)
@@ -57,8 +62,8 @@ def searcher_for(search: object) -> Searcher:
         return FunctionSearcher(search)
     if isinstance(search, str | os.PathLike) or not isinstance(search, Sized):
         raise InputError(
-            "search must be found ids, a function (queries, k), an index, a plan, or a store from "
-            f"connect, not {type(search).__name__}"
+            "search must be found ids, a function (queries, k), an index, a plan, a collection, "
+            f"or a store from connect, not {type(search).__name__}"
         )
     return PrecomputedSearcher(search)
 
@@ -115,13 +120,13 @@ def connect(
     refine_factor: int | None = None,
     **options: object,
 ) -> Searcher:
-    """Open a table for `certify` and `tune`. Nothing is written to it.
+    """Open a table or a collection for `certify` and `tune`. Nothing is written to it.
 
     Parameters
     ----------
     url : str or path
-        ``postgresql://...`` for pgvector, or the folder of a LanceDB; each needs its extra, and
-        gives a `Store`. `register_store` adds other schemes.
+        The file of a `Collection`; or, with their extras, ``postgresql://...`` for pgvector or the
+        folder of a LanceDB. Each gives a `Store`. `register_store` adds other schemes.
     table : str
         As it is spelled, with no quotes; in PostgreSQL, perhaps after its schema and a dot.
     column : str, optional
@@ -136,7 +141,14 @@ def connect(
     url = os.fspath(url)
     named = re.match(f"({SCHEME})://", url)
     scheme = named[1].lower() if named else "postgresql" if is_postgres(url) else "lancedb"
-    opener = _opener_for(scheme)
+    is_path = scheme == "lancedb" and not named
+    opener: Opener
+    if is_path and is_collection(url):
+        scheme, opener = "collection", open_collection_store
+    elif is_path and table is None and not Path(url).expanduser().is_dir():
+        raise InputError(f"{url} is neither a collection nor a LanceDB's folder; check the path")
+    else:
+        opener = _opener_for(scheme)
     options |= {"table": table, "column": column}
     options |= {"id_column": id_column, "refine_factor": refine_factor}
     given = {name: value for name, value in options.items() if value is not None}

@@ -18,6 +18,7 @@ from niceness.certifying.goal import check_goal
 from niceness.certifying.inputs import SearchInputs
 from niceness.certifying.judgements import Qrels
 from niceness.certifying.searcher import Effort
+from niceness.collection.collection import Where
 from niceness.engine.passes.cluster import runner_for
 from niceness.tuning.inputs import open_evaluation
 
@@ -36,7 +37,7 @@ def certify(
     metric: SearchMetric | None = None,
     ids: ColumnLike | None = None,
     allowed: ColumnLike | None = None,
-    where: str | None = None,
+    where: str | Where | None = None,
     labels: ColumnLike | None = None,
     query_labels: ColumnLike | None = None,
     qrels: Qrels | None = None,
@@ -53,11 +54,12 @@ def certify(
 
     Parameters
     ----------
-    search : array, function, index, Plan, Store or Searcher
+    search : array, function, index, Plan, Collection, Store or Searcher
         The ids found for each query; a function ``(queries, k) -> ids``; an `Index`, or one of
-        Faiss, hnswlib or USearch; a plan; a store from `connect`; or your own `Searcher`.
+        Faiss, hnswlib or USearch; a plan; a `Collection`; a store from `connect`; or your own
+        `Searcher`.
     vectors : array-like of shape (n_rows, n_columns)
-        What it searches, in full precision. A store supplies its own.
+        What it searches, in full precision. A store or a collection supplies its own.
     queries : array-like, optional
         Vectors like those that will be asked, or a mask over the rows of `vectors`. The default
         asks up to 2,000 stored rows, which speak only for queries like them.
@@ -74,8 +76,8 @@ def certify(
         What the search calls each row. The default is its number.
     allowed : collection of ids or boolean mask, optional
         The only rows that may be found. A function must apply this filter itself.
-    where : str, optional
-        A store's filter, in its own SQL.
+    where : str or dict, optional
+        A store's filter, in its own SQL, or a collection's, as its `search` takes it.
     labels, query_labels : array-like, optional
         Classes, which add `accuracy_loss`. `unlabelled` and `align` are as in `audit`.
     use_rep : str, optional

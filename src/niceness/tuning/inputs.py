@@ -11,10 +11,12 @@ from niceness.base.errors import InputError
 from niceness.base.types import ColumnLike
 from niceness.certifying.evaluation import Evaluation, prepare_evaluation
 from niceness.certifying.inputs import SearchInputs, query_mask
+from niceness.collection.collection import Where
 from niceness.data.vectors import as_matrix, check_same_rows
 from niceness.engine.spaces.metrics import PRODUCT_METRICS, check_metric
 from niceness.stores.adapters import PrecomputedSearcher
 from niceness.stores.catalog import searcher_for
+from niceness.stores.collection_store import CollectionStore, where_as_json
 from niceness.stores.store import Store
 
 
@@ -25,7 +27,7 @@ def open_evaluation(
     k: int | None,
     metric: str | None,
     allowed: ColumnLike | None,
-    where: str | None,
+    where: str | Where | None,
     seed: int,
 ) -> Iterator[Evaluation]:
     """Yield the evaluation. A store's snapshot lasts as long as the block."""
@@ -34,6 +36,15 @@ def open_evaluation(
     metric = None if metric is None else one_of(check_metric(metric), "metric", choices)
     if isinstance(unopened, Store) and (inputs.vectors is not None or inputs.ids is not None):
         raise InputError("a store supplies its own vectors and ids; pass queries by name")
+    if isinstance(unopened, CollectionStore):
+        if allowed is not None:
+            raise InputError(
+                "a collection filters by metadata and not by ids; pass where (--where) in place of "
+                "allowed"
+            )
+        where = where if isinstance(where, str | None) else where_as_json(where)
+    elif not isinstance(where, str | None):
+        raise InputError("only a collection's where is a dict; a database takes its own SQL")
     with unopened.open(metric, where) as searcher:
         if inputs.vectors is None:
             if (contents := searcher.contents()) is None:

@@ -21,9 +21,17 @@ from niceness.certifying.inputs import SearchInputs
 from niceness.certifying.judgements import Qrels
 from niceness.certifying.searcher import Effort, efforts_by_cost
 from niceness.certifying.workload import STORED_ROWS
+from niceness.collection.collection import Collection
 from niceness.engine.passes.cluster import runner_for
+from niceness.stores.collection_store import CollectionStore
 from niceness.tuning.inputs import open_evaluation
 from niceness.tuning.result import Tuning
+
+TUNES_ITSELF = (
+    "a collection tunes itself. To set its target and certify it on your queries, call "
+    "Collection(path, recall=0.99).optimize(queries), or give niceness upsert --recall and "
+    "--queries; certify measures it"
+)
 
 
 def tune(
@@ -79,6 +87,8 @@ def tune(
     >>> 2 <= tuning.effort <= 6, tuning.certificate["recall"].low
     (True, 0.9)
     """
+    if isinstance(search, Collection | CollectionStore):
+        raise InputError(TUNES_ITSELF)
     targets = {"recall": recall, "accuracy_loss": accuracy_loss, "ndcg_loss": ndcg_loss}
     goal = check_goal(targets, 1, confidence_level, margin)
     inputs = SearchInputs(

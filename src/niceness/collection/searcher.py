@@ -1,0 +1,111 @@
+"""A collection as `certify` sees it: one snapshot, searched as a warmed-up server would."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from niceness.base.errors import InputError
+from niceness.certifying.searcher import Searcher, SearchRequest, Settings
+from niceness.collection.building import read_all_rows
+from niceness.collection.connections import is_writable
+from niceness.collection.database import open_database
+from niceness.collection.filters import Filter
+from niceness.collection.index import MAX_CERTIFIED_K, Calibration, file_signature
+from niceness.collection.rows import Id
+from niceness.collection.search import best_hits, scan_with_kernels
+from niceness.collection.segment import as_points, as_queries
+from niceness.collection.snapshot import Snapshot, Snapshots
+from niceness.collection.upkeep import MAX_UNTESTED, MIN_INDEXED_ROWS, REBUILD_WHEN_IDLE, Upkeep
+
+
+@contextmanager
+def open_snapshot(
+    path: Path, metric: str | None, recall: float, where: Filter | None
+) -> Iterator["SnapshotSearcher"]:
+    """Yield the search of the rows as they are now, in one transaction that sees no later write."""
+    # SQLite takes no lock on a file that this user cannot write to and that nobody has open.
+    is_unlocked = not is_writable(path) and not Path(f"{path}-wal").exists()
+    signature, snapshots = file_signature(path), Snapshots(path)
+    pool = open_database(path, metric, None, is_read_only=True)[0]
+    with closing(pool), pool.connection() as connection:
+        snapshot, upkeep = snapshots.begin(connection), Upkeep(pool, snapshots, recall)
+        calibration = None
+        if where is None:
+            calibration = upkeep.calibration(snapshot, MAX_UNTESTED / 2)
+            calibration = calibration or upkeep.retest(connection, snapshot)
+        yield SnapshotSearcher(connection, snapshot, recall, where, calibration)
+    if is_unlocked and file_signature(path) != signature:
+        raise InputError(f"{path} changed while it was read; run this again")
+
+
+class SnapshotSearcher(Searcher):
+    name = "the collection"
+
+    def __init__(
+        self,
+        connection: sqlite3.Connection,
+        snapshot: Snapshot,
+        recall: float,
+        where: Filter | None,
+        calibration: Calibration | None,
+    ) -> None:
+        self.connection, self.snapshot, self.recall = connection, snapshot, recall
+        self.where, self.calibration = where, calibration
+        self.allowed = snapshot.allowed(connection, where)
+        self.metric, self.dimensions = snapshot.state.metric, snapshot.state.dimensions
+
+    def contents(self) -> tuple[np.ndarray, np.ndarray]:
+        if not self.allowed.any():
+            has_rows = self.snapshot.state.n_rows
+            raise InputError(
+                "no row of the collection passes the filter; check its keys and values"
+                if has_rows
+                else "the collection is empty; upsert some rows first"
+            )
+        rows = read_all_rows(self.connection, self.snapshot.state)
+        found = self.connection.execute("SELECT id FROM rows ORDER BY serial")
+        ids = np.array([name for (name,) in found], object)
+        if self.where is None:
+            return rows.vectors, ids
+        is_kept = np.isin(rows.serials, self.snapshot.serials_at(np.flatnonzero(self.allowed)))
+        return rows.vectors[is_kept], ids[is_kept]
+
+    def search(self, request: SearchRequest) -> list[list[Id]]:
+        snapshot, metric, k = self.snapshot, self.snapshot.state.metric, request.k
+        calibration, found = self._calibration_for(request), []
+        points = as_points(request.queries, metric)
+        for point, query in zip(points, as_queries(points, metric), strict=True):
+            positions = scan_with_kernels(snapshot, query, k, self.allowed, calibration)
+            serials = snapshot.serials_at(positions)
+            found.append(best_hits(self.connection, serials, point, metric, k).ids)
+        return found
+
+    def environment(self) -> Settings:
+        return {"collection_recall": self.recall}
+
+    def notes(self, request: SearchRequest) -> Iterator[str]:
+        state, index = self.snapshot.state, self.snapshot.index
+        if self.where is not None or request.k > MAX_CERTIFIED_K:
+            yield f"A collection searches exactly under a filter, or for k above {MAX_CERTIFIED_K}."
+        elif self.recall == 1:
+            yield "The collection's recall is set to 1, so it searches exactly."
+        elif state.n_rows < MIN_INDEXED_ROWS:
+            yield f"A collection searches exactly until it has {MIN_INDEXED_ROWS:,} rows."
+        elif not index or state.version - index.version > REBUILD_WHEN_IDLE * len(index.serials):
+            yield (
+                "The collection's index is missing or due to be rebuilt, and its recall "
+                "may then be lower than now. Call its optimize() first."
+            )
+
+    def _calibration_for(self, request: SearchRequest) -> Calibration | None:
+        """Return one that spends no more effort for the results that a query's own rows take."""
+        k = request.k - request.n_own
+        if self.calibration is None or k > MAX_CERTIFIED_K:
+            return None
+        efforts, max_keys = self.calibration.efforts, self.calibration.max_keys
+        return self.calibration._replace(
+            efforts=np.full(request.k, efforts[k - 1]), max_keys=np.full(request.k, max_keys[k - 1])
+        )
