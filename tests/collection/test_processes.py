@@ -111,16 +111,25 @@ def test_a_second_handle_leaves_the_first_its_locks(path):
 @pytest.mark.parametrize("first_to_close", ["parent", "child"])
 def test_a_fork_goes_on_with_an_open_handle(path, first_to_close):
     acknowledged, docs = workers.shared_counts(2), Collection(path)
-    has_closed = workers.shared_counts(1)
+    has_closed, has_seen = workers.shared_counts(1), workers.shared_counts(1)
 
     def go_on(name, writer):
         workers.write(docs, writer, acknowledged, 5)
-        if name != first_to_close:
+        if name == first_to_close:
+            docs.close()
+            has_closed[0] = True
+            wait_for(lambda: acknowledged[1 - writer] >= 10)
+            try:  # the other's later writes must not be in a log that this `close` removed
+                with Collection(path) as again:
+                    workers.check_whole_calls(again, 1 - writer, acknowledged)
+            finally:
+                has_seen[0] = True
+        else:
             wait_for(lambda: has_closed[0])
-            workers.write(docs, writer, acknowledged, 5)
+            workers.write(docs, writer, acknowledged, 10 - acknowledged[writer])
             check_searches(docs)
-        docs.close()
-        has_closed[0] = True
+            wait_for(lambda: has_seen[0])
+            docs.close()
 
     workers.write(docs, 0, acknowledged, 3)
     child = Child(go_on, "child", 1)
