@@ -47,6 +47,7 @@ bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.shrink
 	$(BENCH) benchmarks.certify
 	$(BENCH) benchmarks.index
+	$(BENCH) benchmarks.collection
 	$(BENCH) benchmarks.coverage
 	$(BENCH) benchmarks.changes
 	$(BENCH) benchmarks.files
