@@ -134,7 +134,7 @@ def test_a_full_disk_during_a_backup_keeps_the_earlier_backup(path):
         with Collection(path) as docs:
             docs.backup(copy)
             docs.delete(0)
-            with files_limited_to(50_000), pytest.raises(InputError, match="space"):
+            with files_limited_to(50_000), pytest.raises(InputError, match=r"copy\.db.*space"):
                 docs.backup(copy)
 
     copy = path.with_name("copy.db")
@@ -242,7 +242,7 @@ def test_a_backup_replaces_no_file_that_is_in_use(path):
     with Collection(path) as docs, Collection(path.with_name("other.db")) as other:
         docs.upsert("new", X[0])
         other.upsert(0, X[0])
-        for target in (path, other.path):
+        for target in (path, f"{path}-wal", f"{path}-shm", other.path):
             with pytest.raises(InputError, match="choose another name"):
                 docs.backup(target)
         assert (len(docs), len(other)) == (N_ROWS + 1, 1)

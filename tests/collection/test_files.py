@@ -260,10 +260,7 @@ def test_queries_are_stored_only_on_request_and_can_be_erased(path):
     assert [n_stored_after(), n_stored_after(keep_queries=True), n_stored_after()] == [0, 100, 0]
 
 
-KEEPS_MODE = pytest.mark.xfail(reason="a file that is replaced keeps its own mode", strict=True)
-
-
-@pytest.mark.parametrize("has_earlier_files", [False, pytest.param(True, marks=KEEPS_MODE)])
+@pytest.mark.parametrize("has_earlier_files", [False, True])
 def test_the_index_and_a_backup_are_as_private_as_the_rows(path, has_earlier_files):
     copy = path.with_name("copy.db")
     if has_earlier_files:

@@ -219,7 +219,6 @@ while threading.active_count() == 1:
 """
 
 
-@pytest.mark.xfail(reason="the kernels are imported outside the fork guard", run=False)
 def test_a_fork_while_the_kernels_load_outlives_its_parent(path):
     assert run_script(OPEN + FORK_WHILE_LOADING, path) == "['child']\n"
     with Collection(path) as docs:

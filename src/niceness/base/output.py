@@ -40,10 +40,13 @@ def check_destination(path: PathLike, inputs: Iterable[Path] = ()) -> Path:
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` once the block has succeeded."""
+def atomic_write(path: PathLike, like: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` once the block has succeeded.
+
+    It gets the owner and permissions of the file `like`, or else of the one that it replaces.
+    """
     target = check_destination(path)
-    old = target.stat() if target.exists() else None
+    old = (like or target).stat() if like or target.exists() else None
     with new_draft(target.parent, 0o600 if old else 0o666) as draft:
         yield draft
         with draft.open("r+b") as file:

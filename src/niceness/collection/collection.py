@@ -18,7 +18,7 @@ from niceness.collection.arguments import (
     check_metric,
     check_rows,
 )
-from niceness.collection.connections import connect
+from niceness.collection.connections import connect, explained
 from niceness.collection.database import State, begin_reading, open_database, read_state
 from niceness.collection.filters import Filter, allowed_serials, parse_filter
 from niceness.collection.index import MAX_CERTIFIED_K
@@ -219,14 +219,17 @@ class Collection:
 
     def backup(self, path: PathLike) -> None:
         """Copy the rows as they are now to a new file, while others go on reading and writing."""
-        target = check_destination(path, [self.path])
+        own = [Path(f"{self.path}{end}") for end in ("", "-wal", "-shm", "-index", "-lock")]
+        target = check_destination(path, own)
         if Path(f"{target}-wal").exists():
             raise InputError(f"{path} is a database that is in use; choose another name")
-        with self._pool.connection() as connection, atomic_write(target) as draft:
-            draft.chmod(self.path.stat().st_mode & 0o777 | 0o600)
-            with closing(connect(draft, "mode=rw")) as copy:
-                copy.execute("PRAGMA journal_mode = OFF")
-                connection.backup(copy)
+        with self._pool.connection() as connection, atomic_write(target, self.path) as draft:
+            try:
+                with closing(connect(draft, "mode=rw")) as copy:
+                    copy.execute("PRAGMA journal_mode = OFF")
+                    connection.backup(copy)
+            except sqlite3.OperationalError as error:
+                raise explained(error, target) from error
 
     def close(self) -> None:
         """Finish any work on the index, and release the file. Writes are safe without this."""

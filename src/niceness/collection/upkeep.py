@@ -7,7 +7,6 @@ as much as the upkeep will.
 """
 
 import sqlite3
-import stat
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -41,9 +40,9 @@ class Kernels:
 
     @classmethod
     def prepare(cls) -> None:
-        from niceness.collection.scan import compile_kernels
+        with fork_guard:  # a child would wait for ever on an import that it inherited half done
+            from niceness.collection.scan import compile_kernels
 
-        with fork_guard:
             compile_kernels()
         cls.are_ready = True
 
@@ -177,8 +176,7 @@ class Upkeep:
             commit()
             path.unlink(missing_ok=True)
             return
-        with atomic_write(path) as draft:
-            draft.chmod(stat.S_IMODE(self.pool.path.stat().st_mode))  # as private as the rows
+        with atomic_write(path, like=self.pool.path) as draft:  # as private as the rows
             write_index(index, draft)
             commit()
 
