@@ -151,6 +151,8 @@ def queries(contest):
 def filters(contest):
     warm_up(contest.stores[Ours.name], contest.data.certifying)
     for label in FILTERS:
+        if "repeated" in label:
+            warm_up(contest.stores[Ours.name], contest.data.tuning, contest.data.where(label))
         compare_searches(contest, label)
 
 

@@ -16,11 +16,11 @@ MAX_QUERIES = 1000
 N_UPSERTS, ROUNDS = 1000, 10
 
 
-def warm_up(store, queries):
+def warm_up(store, queries, where=None):
     """Search until the kernels are compiled and the index is brought up to date."""
     for block in np.array_split(queries, 20):
         for query in block:
-            store.search(query, None)
+            store.search(query, where)
         store.wait()
 
 

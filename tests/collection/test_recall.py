@@ -99,6 +99,28 @@ def test_recall_holds_after_the_queries_own_cluster_is_deleted(open_collection, 
     assert docs.certificate.database_rows == np.sum(labels != 0)
 
 
+@pytest.mark.parametrize("kind", ["random", "by cluster"])
+def test_a_wide_filter_is_tested_once_it_is_in_use(open_collection, monkeypatch, rng, kind):
+    for module in ("upkeep", "retesting"):
+        monkeypatch.setattr(f"niceness.collection.{module}.MIN_FILTERED_ROWS", 2000)
+    rows, labels = zoo.clusters(rng, 9000, 24, 10, separation=0.7)
+    is_allowed = (rng.integers(10, size=9000) if kind == "random" else labels) < 7
+    docs, kept = open_collection(recall=0.9), np.flatnonzero(is_allowed[:7000])
+    docs.upsert(range(7000), rows[:7000], metadata=[{"ok": ok} for ok in is_allowed[:7000]])
+
+    def recall(queries):
+        found = kept.searchsorted([hits.ids for hits in docs.search(queries, 10, {"ok": True})])
+        return zoo.true_recall(rows[kept], queries, "euclidean", found)
+
+    assert recall(rows[7000:7400]) == 1
+    wait_until_idle(docs)
+    like_allowed, like_others = (rows[7000:][is_allowed[7000:] == ok][:500] for ok in (1, 0))
+    assert 0.89 < recall(like_allowed) < 1 and recall(like_others) > 0.89
+    docs.delete(kept[:200])
+    kept = kept[200:]
+    assert recall(like_others[:100]) == 1
+
+
 def test_queries_unlike_any_row_are_searched_exactly(open_collection, rng):
     rows = zoo.clusters(rng, 6000, 32, 100, separation=3)[0]
     (docs := open_collection()).upsert(range(6000), rows)

@@ -61,7 +61,7 @@ def test_wide_rows_do_not_overflow_a_product(open_collection, either_scan, rng):
     assert_exact(docs, rows, rows[:3], 2)
 
 
-def test_a_filter_and_a_large_k_are_exact_beside_an_approximate_index(open_collection, rng):
+def test_a_narrow_filter_and_a_large_k_are_exact_beside_an_approximate_index(open_collection, rng):
     rows, queries = zoo.plain(rng, 9000, 40, width=64)
     docs = open_collection("cosine", recall=0.5)
     docs.upsert(range(9000), rows, metadata=[{"n": n % 1000} for n in range(9000)])

@@ -16,7 +16,7 @@ the least effort that certifies the recall. Without a current calibration, all l
 | `segment`, `scan` | Rows as codes; the kernels that scan them |
 | `index`, `building`, `calibration` | The derived index and its file; making one; certifying it |
 | `snapshot`, `search` | What a process holds of the file at one moment; a search of that |
-| `upkeep` | When to compile, calibrate and rebuild, and on which thread |
+| `retesting`, `upkeep` | Which calibrations are current; when to compile, calibrate and rebuild |
 | `certificate`, `searcher` | A calibration as a `Certificate`; a collection as `certify` sees it |
 
 Opening a collection and answering from it import neither Numba nor SciPy, which take a second.

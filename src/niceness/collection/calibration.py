@@ -6,6 +6,7 @@ and any k. For each k, a fixed-sequence test then runs down from the highest eff
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -42,9 +43,9 @@ class _Sample(NamedTuple):
 
 def n_test_queries(recall: float) -> int:
     """Return how many stored rows to test with. No test shows a recall of 1, so that gets none."""
-    return (
-        min(max(round(QUERY_FACTOR / (1 - recall)), MIN_QUERIES), MAX_QUERIES) if recall < 1 else 0
-    )
+    if recall == 1:
+        return 0
+    return min(max(round(QUERY_FACTOR / (1 - recall)), MIN_QUERIES), MAX_QUERIES)
 
 
 def check_query_count(count: int, recall: float) -> None:
@@ -56,54 +57,68 @@ def check_query_count(count: int, recall: float) -> None:
 
 
 def calibrate(
-    index: InvertedFile, rows: AllRows, recall: float, queries: np.ndarray | None = None
+    index: InvertedFile,
+    rows: AllRows,
+    recall: float,
+    queries: np.ndarray | None = None,
+    is_allowed: np.ndarray | None = None,
 ) -> tuple[Calibration, float]:
     """Return the calibration, and how much more effort the user's queries need than stored rows.
 
     Without `queries` or kept ones, that factor is the one measured last, and it raises the efforts.
+    Under a filter, rows that it allows and rows that it does not are both tested as queries.
     """
-    n_indexed, state = len(index.serials), rows.state
-    sample = _stored_rows(index, rows, n_test_queries(recall))
-    efforts, factor = _certified_efforts(sample.needed, recall, n_indexed), state.effort_factor
-    if (queries := rows.kept_queries if queries is None else queries) is None or recall == 1:
+    n_indexed, state, count = len(index.serials), rows.state, n_test_queries(recall)
+    is_allowed = np.ones(state.n_rows, bool) if is_allowed is None else is_allowed
+    measure = partial(_measure, index, rows, np.flatnonzero(is_allowed))
+
+    def efforts_for(sample: _Sample) -> np.ndarray:
+        return _certified_efforts(sample.needed, recall, n_indexed)
+
+    order, numbers = rows.test_order(index.last_serial)
+    held_out = order[is_allowed[order] & (numbers < index.held_out_share)]
+    efforts = efforts_for(sample := measure(_rows_as_queries(rows, held_out[:count])))
+    if not is_allowed.all():
+        others = _rows_as_queries(rows, order[~is_allowed[order]][:count])
+        efforts = np.maximum(efforts, efforts_for(measure(others)))
+    factor, queries = state.effort_factor, rows.kept_queries if queries is None else queries
+    if queries is None or recall == 1:
         efforts = np.minimum(np.ceil(efforts * factor).astype(int), n_indexed)
     else:
-        sample, for_rows = _given_queries(index, rows, queries), efforts
-        efforts = np.maximum(for_rows, _certified_efforts(sample.needed, recall, n_indexed))
+        sample, for_rows = measure(_given_queries(rows, queries)), efforts
+        efforts = np.maximum(for_rows, efforts_for(sample))
         factor = float((efforts / for_rows).max())
     recalls = (sample.needed[:, :DEFAULT_K] <= efforts[DEFAULT_K - 1]).mean(axis=1)
-    facts = recall, state.version, state.n_rows, queries is not None
+    facts = recall, state.version, int(is_allowed.sum()), queries is not None
     return Calibration(*facts, efforts, sample.max_keys, recalls, sample.numbers), factor
 
 
-def _stored_rows(index: InvertedFile, rows: AllRows, count: int) -> _Sample:
-    """Return a sample of the rows that the centroids were not fitted to. None can find itself."""
-    (order, numbers), groups = rows.test_order(index.last_serial), rows.duplicates[0]
-    chosen = order[numbers < index.held_out_share][:count]
-    workload = Workload(
+def _rows_as_queries(rows: AllRows, chosen: np.ndarray) -> Workload:
+    """Return a workload in which no query can find itself, or a row that is identical to it."""
+    groups = rows.duplicates[0]
+    return Workload(
         rows.vectors, rows.vectors[chosen], rows.state.metric, OWN_ROWS,
-        groups=groups, own_groups=groups[chosen],
+        numbers=rows.serials[chosen], groups=groups, own_groups=groups[chosen],
     )  # fmt: skip
-    return _measure(index, rows, workload, rows.serials[chosen])
 
 
-def _given_queries(index: InvertedFile, rows: AllRows, queries: np.ndarray) -> _Sample:
+def _given_queries(rows: AllRows, queries: np.ndarray) -> Workload:
     numbers = np.random.default_rng(0).permutation(len(queries))[:MAX_QUERIES]
-    workload = Workload(rows.vectors, queries[numbers], rows.state.metric, GIVEN_QUERIES)
-    workload = with_copies_left_out(workload, rows.vectors, np.arange(len(rows.serials)))
-    return _measure(index, rows, workload, numbers)
+    workload = Workload(
+        rows.vectors, queries[numbers], rows.state.metric, GIVEN_QUERIES, numbers=numbers
+    )
+    return with_copies_left_out(workload, rows.vectors, np.arange(len(rows.serials)))
 
 
 def _measure(
-    index: InvertedFile, rows: AllRows, workload: Workload, numbers: np.ndarray
+    index: InvertedFile, rows: AllRows, allowed: np.ndarray, workload: Workload
 ) -> _Sample:
+    numbers, segment, metric = workload.query_numbers, index.segment, workload.metric
     if not len(numbers):
         return _Sample(numbers, np.zeros((0, MAX_CERTIFIED_K), int), np.zeros(MAX_CERTIFIED_K))
-    truth, segment, metric = (
-        GroundTruth(workload, MAX_CERTIFIED_K).rows,
-        index.segment,
-        workload.metric,
-    )
+    if len(allowed) < len(rows.serials):
+        workload = workload.select_rows(allowed)
+    truth = allowed[GroundTruth(workload, MAX_CERTIFIED_K).rows]
     serials = rows.serials[truth]
     positions = index.positions.take(index.serials.searchsorted(serials), mode="clip")
     lists, sizes = segment.lists_of(positions), np.diff(segment.starts)

@@ -99,7 +99,7 @@ class Collection:
         Kernels.prepare()
         with self._pool.connection() as connection:
             snapshot = self._snapshots.begin(connection)
-            calibration = self._upkeep.retest(connection, snapshot)
+            calibration = self._upkeep.calibrations.retest(connection, snapshot, None)
             return certificate_of(connection, snapshot, calibration, self.recall)
 
     def upsert(
@@ -166,19 +166,21 @@ class Collection:
     def search(self, queries: MatrixLike, k: int = 10, where: Where | None = None) -> Any:
         """Return the `Hits` of one 1-D query, or a list of them for a matrix of queries.
 
-        `where` is a filter on the metadata, such as ``{"topic": 5, "year": {"$gte": 2020}}``. With
-        a filter, or a `k` above 100, the search is exact.
+        `where` is a filter on the metadata, such as ``{"topic": 5, "year": {"$gte": 2020}}``. The
+        recall holds under any filter and for any `k`.
         """
         if (k := whole_number(k, "k")) > MAX_K:
             raise InputError(f"k may be {MAX_K:,} at most")
         tree, upkeep, metric = parse_filter(where), self._upkeep, self._metric
         vectors, is_one = check_rows(queries, "queries", metric)
-        could_use_index, found = tree is None and k <= MAX_CERTIFIED_K, []
+        found = []
         with self._pool.connection() as connection:
             snapshot = self._snapshots.begin(connection)
             rows.check_width(vectors.shape[1], snapshot.state.dimensions, "queries")
             allowed = snapshot.allowed(connection, tree)
-            calibration = upkeep.calibration(snapshot) if could_use_index else None
+            calibration = (
+                upkeep.calibrations.current(snapshot, tree) if k <= MAX_CERTIFIED_K else None
+            )
             points = as_points(vectors, metric)
             for point, query in zip(points, as_queries(points, metric), strict=True):
                 if Kernels.are_ready:
@@ -187,7 +189,7 @@ class Collection:
                     positions = scan_with_numpy(snapshot, query, k, allowed)
                 serials = snapshot.serials_at(positions)
                 found.append(best_hits(connection, serials, point, metric, k))
-                upkeep.after_search(snapshot, could_use_index)
+                upkeep.after_search(snapshot, tree, allowed, k)
         return found[0] if is_one else found
 
     def optimize(

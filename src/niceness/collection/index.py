@@ -27,7 +27,7 @@ class Calibration(NamedTuple):
 
     recall: float
     version: int
-    n_rows: int
+    n_rows: int  # that its filter allows, if it has one
     is_of_given_queries: bool  # or else of stored rows
     efforts: np.ndarray  # for each k from 1
     # For each k, the highest key of a k-th neighbour among some test queries. A query whose own is

@@ -10,15 +10,15 @@ import numpy as np
 from niceness.base.errors import InputError
 from niceness.certifying.searcher import Searcher, SearchRequest, Settings
 from niceness.collection.building import read_all_rows
-from niceness.collection.connections import is_writable
 from niceness.collection.database import open_database
 from niceness.collection.filters import Filter
-from niceness.collection.index import MAX_CERTIFIED_K, Calibration, file_signature
+from niceness.collection.index import MAX_CERTIFIED_K, Calibration
+from niceness.collection.retesting import MAX_UNTESTED, MIN_FILTERED_ROWS, Calibrations
 from niceness.collection.rows import Id
 from niceness.collection.search import best_hits, scan_with_kernels
 from niceness.collection.segment import as_points, as_queries
 from niceness.collection.snapshot import Snapshot, Snapshots
-from niceness.collection.upkeep import MAX_UNTESTED, MIN_INDEXED_ROWS, REBUILD_WHEN_IDLE, Upkeep
+from niceness.collection.upkeep import MIN_INDEXED_ROWS, REBUILD_WHEN_IDLE
 
 
 @contextmanager
@@ -26,19 +26,13 @@ def open_snapshot(
     path: Path, metric: str | None, recall: float, where: Filter | None
 ) -> Iterator["SnapshotSearcher"]:
     """Yield the search of the rows as they are now, in one transaction that sees no later write."""
-    # SQLite takes no lock on a file that this user cannot write to and that nobody has open.
-    is_unlocked = not is_writable(path) and not Path(f"{path}-wal").exists()
-    signature, snapshots = file_signature(path), Snapshots(path)
+    snapshots = Snapshots(path)
     pool = open_database(path, metric, None, is_read_only=True)[0]
     with closing(pool), pool.connection() as connection:
-        snapshot, upkeep = snapshots.begin(connection), Upkeep(pool, snapshots, recall)
-        calibration = None
-        if where is None:
-            calibration = upkeep.calibration(snapshot, MAX_UNTESTED / 2)
-            calibration = calibration or upkeep.retest(connection, snapshot)
+        snapshot, calibrations = snapshots.begin(connection), Calibrations(recall)
+        calibration = calibrations.current(snapshot, where, MAX_UNTESTED / 2)
+        calibration = calibration or calibrations.retest(connection, snapshot, where)
         yield SnapshotSearcher(connection, snapshot, recall, where, calibration)
-    if is_unlocked and file_signature(path) != signature:
-        raise InputError(f"{path} changed while it was read; run this again")
 
 
 class SnapshotSearcher(Searcher):
@@ -88,8 +82,10 @@ class SnapshotSearcher(Searcher):
 
     def notes(self, request: SearchRequest) -> Iterator[str]:
         state, index = self.snapshot.state, self.snapshot.index
-        if self.where is not None or request.k > MAX_CERTIFIED_K:
-            yield f"A collection searches exactly under a filter, or for k above {MAX_CERTIFIED_K}."
+        if request.k - request.n_own > MAX_CERTIFIED_K:
+            yield f"A collection searches exactly for k above {MAX_CERTIFIED_K}."
+        elif self.where and np.count_nonzero(self.allowed) < MIN_FILTERED_ROWS:
+            yield f"A filter that allows under {MIN_FILTERED_ROWS:,} rows is searched exactly."
         elif self.recall == 1:
             yield "The collection's recall is set to 1, so it searches exactly."
         elif state.n_rows < MIN_INDEXED_ROWS:

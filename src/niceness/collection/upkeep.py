@@ -8,9 +8,11 @@ as much as the upkeep will.
 
 import sqlite3
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,16 +21,19 @@ from niceness.base.errors import first_line, warn
 from niceness.base.output import atomic_write
 from niceness.collection.connections import MAX_WAIT_SECONDS, Pool, connect, fork_guard, is_busy
 from niceness.collection.database import State, begin_reading, read_state, update_state
-from niceness.collection.index import Calibration, index_path, write_index
+from niceness.collection.filters import Filter
+from niceness.collection.index import MAX_CERTIFIED_K, index_path, write_index
+from niceness.collection.retesting import MAX_UNTESTED, MIN_FILTERED_ROWS, Calibrations
 from niceness.collection.rows import vector_blob
 from niceness.collection.snapshot import Snapshot, Snapshots
 
 MIN_INDEXED_ROWS = 8192  # fewer are scanned in about the time that the rest of a search takes
-# The rows added and deleted, as a share of those indexed, at which a write rebuilds; at which
-# `close` or a search does; and at which a calibration expires.
-REBUILD_ON_WRITE, REBUILD_WHEN_IDLE, MAX_UNTESTED = 0.5, 0.1, 0.02
+# The rows added and deleted, as a share of those indexed, at which a write rebuilds; and at which
+# `close` or a search does.
+REBUILD_ON_WRITE, REBUILD_WHEN_IDLE = 0.5, 0.1
 # A rebuild or a calibration takes about as long as this many scans of all the rows.
 SCANS_PER_UPKEEP = 200
+MAX_COUNTED_FILTERS = 4096
 # NumPy scans this many values in about the time that the kernels take to load.
 MAX_VALUES_WITHOUT_KERNELS = 2**26
 
@@ -50,27 +55,17 @@ class Kernels:
 class Upkeep:
     def __init__(self, pool: Pool, snapshots: Snapshots, recall: float) -> None:
         self.pool, self.snapshots, self.recall = pool, snapshots, recall
-        self.retested: tuple[str, Calibration] | None = None  # with its index's token
-        self.wasted_rows, self.has_written = 0, False
+        self.calibrations, self.has_written = Calibrations(recall), False
+        self.wasted_rows: Counter[Filter | None] = Counter()
         self.failed_version: int | None = None  # at which a rebuild last failed
         self.thread: threading.Thread | None = None
         self.starting = threading.Lock()
 
-    def calibration(self, snapshot: Snapshot, share: float = MAX_UNTESTED) -> Calibration | None:
-        """Return the calibration, unless more than this share of the rows has changed since."""
-        if (index := snapshot.index) is None:
-            return None
-        latest, retested = index.calibration, self.retested
-        if retested and retested[0] == index.token:
-            latest = retested[1]
-        if latest is None or latest.recall != self.recall:
-            return None
-        n_changes = abs(snapshot.state.version - latest.version)
-        return latest if n_changes <= share * latest.n_rows else None
-
-    def after_search(self, snapshot: Snapshot, could_use_index: bool) -> None:
+    def after_search(
+        self, snapshot: Snapshot, where: Filter | None, allowed: np.ndarray, k: int
+    ) -> None:
         """Start any upkeep that this search has made worthwhile."""
-        state, index = snapshot.state, snapshot.index
+        state = snapshot.state
         if not Kernels.are_ready:
             Kernels.n_values += state.n_rows * (state.dimensions or 1)
             if Kernels.n_values > MAX_VALUES_WITHOUT_KERNELS:
@@ -78,17 +73,27 @@ class Upkeep:
             return
         if state.n_rows < MIN_INDEXED_ROWS:
             return
-        n_changes = state.version - (index.version if index else 0)
+        n_allowed = state.n_rows if where is None else int(np.count_nonzero(allowed))
+        could_scan_less = k <= MAX_CERTIFIED_K and (not where or n_allowed >= MIN_FILTERED_ROWS)
+        # It counts as expired early, so that none expires while it is in use.
+        has_expired = could_scan_less and not self.calibrations.current(
+            snapshot, where, MAX_UNTESTED / 2
+        )
+        n_changes = state.version - (snapshot.index.version if snapshot.index else 0)
         if n_changes > REBUILD_WHEN_IDLE * snapshot.n_indexed and self._may_rebuild(state):
-            job, n_rows = self._rebuild_if_free, min(n_changes, state.n_rows)
-        elif index and could_use_index and not self.calibration(snapshot, MAX_UNTESTED / 2):
-            job, n_rows = self._recalibrate, state.n_rows  # early, so that none expires in use
-        else:
-            return
-        is_exact = could_use_index and not self.calibration(snapshot)
-        self.wasted_rows += state.n_rows if is_exact else n_rows
-        if self.wasted_rows > SCANS_PER_UPKEEP * state.n_rows:
-            self._start(job)
+            n_rows = n_allowed if has_expired else min(n_changes, state.n_rows)
+            self._count_waste(None, n_rows, state, self._rebuild_if_free)
+        elif has_expired and snapshot.index:
+            self._count_waste(where, n_allowed, state, partial(self._recalibrate, where))
+
+    def _count_waste(
+        self, where: Filter | None, n_rows: int, state: State, job: Callable[[], None]
+    ) -> None:
+        if len(self.wasted_rows) > MAX_COUNTED_FILTERS:
+            self.wasted_rows.clear()
+        self.wasted_rows[where] += n_rows
+        if self.wasted_rows[where] > SCANS_PER_UPKEEP * state.n_rows:
+            self._start(job, where)
 
     def after_write(self, state: State, share: float = REBUILD_ON_WRITE) -> None:
         """Rebuild if that is due. The write has been committed, so a failure is only a warning."""
@@ -113,21 +118,6 @@ class Upkeep:
     def wait(self) -> None:
         if thread := self.thread:
             thread.join()
-
-    def retest(self, connection: sqlite3.Connection, snapshot: Snapshot) -> Calibration | None:
-        """Return a calibration of exactly this snapshot's rows, or None if searches are exact."""
-        from niceness.base.call_context import call_context
-        from niceness.collection.building import read_all_rows
-        from niceness.collection.calibration import calibrate
-
-        index, state = snapshot.index, snapshot.state
-        if index is None or state.n_rows < MIN_INDEXED_ROWS:
-            return None
-        if (calibration := self.calibration(snapshot, 0)) is None:
-            with call_context(None, shows_progress=False):
-                calibration = calibrate(index, read_all_rows(connection, state), self.recall)[0]
-            self.retested = index.token, calibration
-        return calibration
 
     def rebuild(self, queries: np.ndarray | None, keeps_queries: bool) -> None:
         """Rebuild now, after any rebuild that is running. `queries` replace those given before."""
@@ -180,9 +170,9 @@ class Upkeep:
             write_index(index, draft)
             commit()
 
-    def _recalibrate(self) -> None:
+    def _recalibrate(self, where: Filter | None) -> None:
         with self.pool.connection() as connection:
-            self.retest(connection, self.snapshots.begin(connection))
+            self.calibrations.retest(connection, self.snapshots.begin(connection), where)
 
     def _may_rebuild(self, state: State) -> bool:
         """Return whether it may write and, after a failure, enough has changed to try again."""
@@ -192,17 +182,19 @@ class Upkeep:
         )
         return not self.pool.is_read_only and not is_waiting
 
-    def _start(self, job: Callable[[], None]) -> None:
+    def _start(self, job: Callable[[], None], where: Filter | None = None) -> None:
         """Run the job in the background, unless one is running. The process waits for it to end."""
         with self.starting, suppress(RuntimeError):  # Python starts no threads while it exits
             if self.thread is None or not self.thread.is_alive():
                 latest = self.snapshots.latest
                 version = latest.state.version if latest else 0
-                thread = threading.Thread(target=self._attempt, args=(job, version), daemon=False)
+                thread = threading.Thread(
+                    target=self._attempt, args=(job, version, where), daemon=False
+                )
                 thread.start()
                 self.thread = thread
 
-    def _attempt(self, job: Callable[[], None], version: int) -> None:
+    def _attempt(self, job: Callable[[], None], version: int, where: Filter | None = None) -> None:
         try:
             job()
         except Exception as error:
@@ -213,7 +205,7 @@ class Upkeep:
                     "are safe and its recall holds, but searches will be slower"
                 )
         finally:
-            self.wasted_rows = 0
+            self.wasted_rows.pop(where, None)
 
 
 @contextmanager
