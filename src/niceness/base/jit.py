@@ -53,7 +53,7 @@ def _compiler(**options: Any) -> Callable[[Kernel], Kernel]:
         compiled: Any = numba.njit(**options)(function)
         if IS_DISABLED:
             return np.errstate(all="ignore")(function)
-        with suppress(RuntimeError, OSError):  # with no writable folder, compile in every process
+        with suppress(RuntimeError, OSError):  # with no source file, compile in every process
             compiled._cache = KernelCache(function)
         return compiled
 

@@ -3,7 +3,8 @@
 Numba's own cache checks only the file that defines a kernel, though helpers and constants from
 other files are compiled into it. It also numbers its entries in an index that two processes can
 race to write. This one keeps Numba's folders and serialisation, and stores each entry in a file of
-its own.
+its own. Numba also ignores a folder that it cannot write to, as in an image that another user
+built, and this one reads it.
 """
 
 import hashlib
@@ -17,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, _CacheLocator
 from numba.core.serialize import dumps
 
 from niceness.base.errors import InputError
@@ -28,13 +29,42 @@ _ROOT = Path(__file__).parents[2]
 _Key = tuple[object, ...]  # a signature, a processor and the hashes of the function's bytecode
 
 
+class _FirstChoice(_CacheLocator):
+    """The folder that Numba tries first, whether or not this process can write to it."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self.code = function.__code__
+
+    @classmethod
+    def from_function(cls, py_func: Callable[..., object], py_file: str) -> "_FirstChoice":
+        return cls(py_func)
+
+    def get_cache_path(self) -> str:
+        if chosen := vars(numba.config)["CACHE_DIR"]:
+            return str(Path(chosen, self.get_suitable_cache_subpath(self.code.co_filename)))
+        return str(Path(self.code.co_filename).with_name("__pycache__"))
+
+    def get_source_stamp(self) -> None:
+        """Return nothing, since `_Entries` has a stamp of its own."""
+
+    def get_disambiguator(self) -> str:
+        return str(self.code.co_firstlineno)
+
+
+class _Implementation(CompileResultCacheImpl):
+    _locator_classes: Any = (*CompileResultCacheImpl._locator_classes, _FirstChoice)
+
+
 class KernelCache(FunctionCache):
     """A cache that is stale, damaged or unwritable only costs a compilation."""
+
+    _impl_class: Any = _Implementation
 
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         stamp = _sources_digest(Path(function.__code__.co_filename))
-        self._cache_file: Any = _Entries(Path(self.cache_path), self._impl.filename_base, stamp)
+        folders = Path(self.cache_path), Path(_FirstChoice(function).get_cache_path())
+        self._cache_file: Any = _Entries(folders, self._impl.filename_base, stamp)
 
     def save_overload(self, sig: object, data: object) -> None:
         with suppress(OSError, InputError):
@@ -42,14 +72,20 @@ class KernelCache(FunctionCache):
 
 
 class _Entries:
-    """A file holds a checksum of the sources, the key and the code, and then the code."""
+    """A file holds a checksum of the sources, the key and the code, and then the code.
 
-    def __init__(self, folder: Path, name: str, stamp: bytes) -> None:
-        self.folder, self.name, self.stamp = folder, name, stamp
+    Entries are read from any of the `folders`, and saved in the first.
+    """
+
+    def __init__(self, folders: tuple[Path, ...], name: str, stamp: bytes) -> None:
+        self.folders, self.name, self.stamp = folders, name, stamp
 
     def load(self, key: _Key) -> object:
+        return next(filter(None, (self._read(folder, key) for folder in self.folders)), None)
+
+    def _read(self, folder: Path, key: _Key) -> object:
         try:
-            stored = self._path(key).read_bytes()
+            stored = self._path(folder, key).read_bytes()
         except OSError:
             return None
         checksum, payload = stored[:32], stored[32:]
@@ -60,13 +96,13 @@ class _Entries:
 
     def save(self, key: _Key, code: object) -> None:
         payload = dumps((key[0], code))
-        with atomic_write(self._path(key)) as draft:
+        with atomic_write(self._path(self.folders[0], key)) as draft:
             draft.write_bytes(self._checksum(key, payload) + payload)
 
-    def _path(self, key: _Key) -> Path:
+    def _path(self, folder: Path, key: _Key) -> Path:
         """Name the file without the bytecode's hashes, so that new code replaces the old."""
         name = hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:16]
-        return self.folder / f"{self.name}.{name}.nbc"
+        return folder / f"{self.name}.{name}.nbc"
 
     def _checksum(self, key: _Key, payload: bytes) -> bytes:
         return hashlib.sha256(self.stamp + repr(key).encode() + payload).digest()
