@@ -1,7 +1,7 @@
 import pytest
 
 import niceness
-from niceness.collection.upkeep import Kernels
+from niceness.collection.search import Kernels
 
 
 @pytest.fixture

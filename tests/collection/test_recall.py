@@ -6,7 +6,7 @@ import pytest
 import niceness
 from niceness.collection import building, calibration
 from niceness.collection.collection import wait_until_idle
-from niceness.collection.upkeep import Kernels
+from niceness.collection.search import Kernels
 from tests import zoo
 
 

@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 import niceness
 from niceness.certifying.searcher import SearchRequest
 from niceness.collection.collection import Collection
+from niceness.collection.search import Kernels
 from niceness.collection.searcher import SnapshotSearcher
-from niceness.collection.upkeep import Kernels
 from tests.samples import refusal
 
 X, Q = np.split(np.random.default_rng(0).normal(size=(9200, 32)).astype(np.float32), [9000])
@@ -73,7 +73,7 @@ def test_a_querys_own_row_does_not_make_the_search_exact(docs):
 
 def test_a_filter_and_a_missing_index(docs):
     where = {"topic": {"$in": np.array([1, 2])}}
-    with pytest.warns(UserWarning, match="exactly under a filter"):
+    with pytest.warns(UserWarning, match="rows is searched exactly"):
         certificate = niceness.certify(docs, queries=Q, where=where)
     assert certificate.database_rows == np.isin(np.arange(len(X)) % 7, [1, 2]).sum()
     assert certificate["recall"].value == 1 and certificate.filter == '{"topic": {"$in": [1, 2]}}'

@@ -23,10 +23,9 @@ from niceness.collection.database import State, begin_reading, open_database, re
 from niceness.collection.filters import Filter, allowed_serials, parse_filter
 from niceness.collection.index import MAX_CERTIFIED_K
 from niceness.collection.results import Records
-from niceness.collection.search import best_hits, scan_with_kernels, scan_with_numpy
-from niceness.collection.segment import as_points, as_queries
+from niceness.collection.search import Kernels, search_snapshot
 from niceness.collection.snapshot import Snapshots
-from niceness.collection.upkeep import MIN_INDEXED_ROWS, Kernels, Upkeep
+from niceness.collection.upkeep import MIN_INDEXED_ROWS, Upkeep
 
 if TYPE_CHECKING:
     from niceness.certifying.certificate import Certificate
@@ -181,14 +180,8 @@ class Collection:
             calibration = (
                 upkeep.calibrations.current(snapshot, tree) if k <= MAX_CERTIFIED_K else None
             )
-            points = as_points(vectors, metric)
-            for point, query in zip(points, as_queries(points, metric), strict=True):
-                if Kernels.are_ready:
-                    positions = scan_with_kernels(snapshot, query, k, allowed, calibration)
-                else:
-                    positions = scan_with_numpy(snapshot, query, k, allowed)
-                serials = snapshot.serials_at(positions)
-                found.append(best_hits(connection, serials, point, metric, k))
+            for hits in search_snapshot(connection, snapshot, vectors, k, allowed, calibration):
+                found.append(hits)
                 upkeep.after_search(snapshot, tree, allowed, k)
         return found[0] if is_one else found
 

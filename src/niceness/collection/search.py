@@ -1,18 +1,52 @@
 """One query's search of a snapshot: a scan for candidates, and their exact scores."""
 
 import sqlite3
+from collections.abc import Iterator
 
 import numpy as np
 
+from niceness.collection.connections import fork_guard
 from niceness.collection.index import Calibration
 from niceness.collection.results import Hits
 from niceness.collection.rows import BATCH_VALUES, read_records, read_vectors
-from niceness.collection.segment import as_points, bound_keys, keys_to
+from niceness.collection.segment import as_points, as_queries, bound_keys, keys_to
 from niceness.collection.snapshot import Snapshot
 from niceness.data.blocks import spans
 
 
-def scan_with_kernels(
+class Kernels:
+    """Whether this process has the scan's kernels, and what it has scanned without them."""
+
+    are_ready, n_values = False, 0
+
+    @classmethod
+    def prepare(cls) -> None:
+        with fork_guard:  # a child would wait for ever on an import that it inherited half done
+            from niceness.collection.scan import compile_kernels
+
+            compile_kernels()
+        cls.are_ready = True
+
+
+def search_snapshot(
+    connection: sqlite3.Connection,
+    snapshot: Snapshot,
+    vectors: np.ndarray,
+    k: int,
+    allowed: np.ndarray,
+    calibration: Calibration | None,
+) -> Iterator[Hits]:
+    """Yield each query's hits. The kernels take over from NumPy as soon as they are ready."""
+    points = as_points(vectors, metric := snapshot.state.metric)
+    for point, query in zip(points, as_queries(points, metric), strict=True):
+        if Kernels.are_ready:
+            positions = _scan_with_kernels(snapshot, query, k, allowed, calibration)
+        else:
+            positions = _scan_with_numpy(snapshot, query, k, allowed)
+        yield _best_hits(connection, snapshot.serials_at(positions), point, metric, k)
+
+
+def _scan_with_kernels(
     snapshot: Snapshot,
     query: np.ndarray,
     k: int,
@@ -34,7 +68,7 @@ def scan_with_kernels(
     return scan.candidates()
 
 
-def scan_with_numpy(
+def _scan_with_numpy(
     snapshot: Snapshot, query: np.ndarray, k: int, allowed: np.ndarray
 ) -> np.ndarray:
     """Return the positions of candidates that include every true neighbour."""
@@ -49,7 +83,7 @@ def scan_with_numpy(
     return positions[lower <= np.partition(upper, k - 1)[k - 1]]
 
 
-def best_hits(
+def _best_hits(
     connection: sqlite3.Connection, serials: np.ndarray, query: np.ndarray, metric: str, k: int
 ) -> Hits:
     """Return the `k` of these rows whose full vectors are nearest. A tie goes to the oldest."""

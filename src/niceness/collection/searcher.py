@@ -15,8 +15,7 @@ from niceness.collection.filters import Filter
 from niceness.collection.index import MAX_CERTIFIED_K, Calibration
 from niceness.collection.retesting import MAX_UNTESTED, MIN_FILTERED_ROWS, Calibrations
 from niceness.collection.rows import Id
-from niceness.collection.search import best_hits, scan_with_kernels
-from niceness.collection.segment import as_points, as_queries
+from niceness.collection.search import Kernels, search_snapshot
 from niceness.collection.snapshot import Snapshot, Snapshots
 from niceness.collection.upkeep import MIN_INDEXED_ROWS, REBUILD_WHEN_IDLE
 
@@ -68,14 +67,9 @@ class SnapshotSearcher(Searcher):
         return rows.vectors[is_kept], ids[is_kept]
 
     def search(self, request: SearchRequest) -> list[list[Id]]:
-        snapshot, metric, k = self.snapshot, self.snapshot.state.metric, request.k
-        calibration, found = self._calibration_for(request), []
-        points = as_points(request.queries, metric)
-        for point, query in zip(points, as_queries(points, metric), strict=True):
-            positions = scan_with_kernels(snapshot, query, k, self.allowed, calibration)
-            serials = snapshot.serials_at(positions)
-            found.append(best_hits(self.connection, serials, point, metric, k).ids)
-        return found
+        Kernels.prepare()
+        arguments = request.queries, request.k, self.allowed, self._calibration_for(request)
+        return [hits.ids for hits in search_snapshot(self.connection, self.snapshot, *arguments)]
 
     def environment(self) -> Settings:
         return {"collection_recall": self.recall}

@@ -25,6 +25,7 @@ from niceness.collection.filters import Filter
 from niceness.collection.index import MAX_CERTIFIED_K, index_path, write_index
 from niceness.collection.retesting import MAX_UNTESTED, MIN_FILTERED_ROWS, Calibrations
 from niceness.collection.rows import vector_blob
+from niceness.collection.search import Kernels
 from niceness.collection.snapshot import Snapshot, Snapshots
 
 MIN_INDEXED_ROWS = 8192  # fewer are scanned in about the time that the rest of a search takes
@@ -36,20 +37,6 @@ SCANS_PER_UPKEEP = 200
 MAX_COUNTED_FILTERS = 4096
 # NumPy scans this many values in about the time that the kernels take to load.
 MAX_VALUES_WITHOUT_KERNELS = 2**26
-
-
-class Kernels:
-    """Whether this process has the scan's kernels, and what it has scanned without them."""
-
-    are_ready, n_values = False, 0
-
-    @classmethod
-    def prepare(cls) -> None:
-        with fork_guard:  # a child would wait for ever on an import that it inherited half done
-            from niceness.collection.scan import compile_kernels
-
-            compile_kernels()
-        cls.are_ready = True
 
 
 class Upkeep:
