@@ -31,8 +31,12 @@ from .graphs.run import neighbor_graph as neighbor_graph
 from .graphs.transformer import NeighborsTransformer as NeighborsTransformer
 from .indexing.build import build_index as build_index
 from .indexing.index import Index as Index
+from .labelling.result import PropagatedLabels as PropagatedLabels
+from .labelling.run import propagate_labels as propagate_labels
+from .labelling.run import rows_to_label as rows_to_label
 from .loading import load as load
 from .outputs.finding import Finding as Finding
+from .outputs.label_certificate import LabelCertificate as LabelCertificate
 from .reducers.specs import reducer as reducer
 from .shrinking.plan import Plan as Plan
 from .shrinking.run import shrink as shrink

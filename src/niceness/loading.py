@@ -20,6 +20,7 @@ from niceness.formats.npz import is_saved_graph
 from niceness.graphs.result import read_graph
 from niceness.indexing.index import read_index
 from niceness.indexing.storage.file import is_index
+from niceness.labelling.result import read_propagated
 from niceness.shrinking.codes_file import read_codes
 from niceness.shrinking.plan import read_plan
 from niceness.tuning.result import read_tuning
@@ -33,6 +34,8 @@ READERS: dict[str, Callable[[Entry], object]] = {
     "tuning": read_tuning,
     "pair_profile": read_saved,
     "learning_curve": read_saved,
+    "propagated_labels": read_propagated,
+    "label_certificate": read_saved,
 }
 
 

@@ -19,6 +19,10 @@ MIN_QUANTITY_VALUES = 10
 MISSING_MARKERS = ("na", "n/a", "nan", "null", "none", "<na>", "?", "__hive_default_partition__")
 
 
+class NoLabels(InputError):
+    """No row has a label, which is the usual start of labelling."""
+
+
 @dataclass(frozen=True)
 class Labels:
     """Row `i` has the label `names[codes[i]]`, unless its code is `NO_LABEL`."""
@@ -78,7 +82,7 @@ def check_labels(
     is_class = np.array([label_as_text(name) not in marker_texts for name in names.tolist()], bool)
     renumbered = np.where(is_class, is_class.cumsum() - 1, NO_LABEL)
     if not len(names := names[is_class]):
-        raise InputError(f"{name} has no value in any row; pass labels, or leave them out")
+        raise NoLabels(f"{name} has no value in any row; pass labels, or leave them out")
     all_codes = np.full(n_rows, NO_LABEL, np.int32)
     all_codes[is_present] = renumbered[codes]
     warnings = list(_warn_of_lookalikes(names)) if names.dtype == object else []

@@ -8,5 +8,6 @@ AnnData's `obs`, or as part of a JSON entry, each time with the row names of the
 | `finding` | `Finding`: one fault, and the rows that it concerns |
 | `rows` | The table's protocol, its row names and its missing values |
 | `frames` | Export to pandas and AnnData |
+| `label_certificate` | Bounds on the accuracy of labels, from a checked random sample |
 | `entries` | Writing and reading a result's JSON entry |
 """

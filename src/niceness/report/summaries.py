@@ -12,11 +12,14 @@ from niceness.checking.learning import LearningCurve
 from niceness.checking.result import Check, CheckComparison
 from niceness.graphs.result import NeighborGraph
 from niceness.indexing.index import Index
+from niceness.labelling.result import PropagatedLabels
+from niceness.outputs.label_certificate import LabelCertificate
 from niceness.report.audit_summary import audit_summary
 from niceness.report.certificate_summary import certificate_summary, tuning_summary
 from niceness.report.check_summary import check_summary
 from niceness.report.graph_summary import graph_summary
 from niceness.report.index_summary import index_summary
+from niceness.report.label_summary import label_certificate_summary, propagated_summary
 from niceness.report.plan_summary import plan_summary
 from niceness.report.summary import Summary, Table, format_estimate
 from niceness.report.thesis_summary import reproduction_summary
@@ -38,6 +41,8 @@ summarize.register(Check, check_summary)
 summarize.register(CheckComparison, check_summary)
 summarize.register(Index, index_summary)
 summarize.register(NeighborGraph, graph_summary)
+summarize.register(PropagatedLabels, propagated_summary)
+summarize.register(LabelCertificate, label_certificate_summary)
 summarize.register(Tuning, tuning_summary)
 summarize.register(Certificate, certificate_summary)
 

@@ -1,6 +1,7 @@
 """Confidence intervals for a proportion."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,20 @@ def binomial_interval(hits: ArrayLike, draws: ArrayLike, delta: float) -> Interv
     """Return the two-sided Clopper-Pearson interval."""
     misses = np.subtract(draws, hits)
     return binomial_lower(hits, draws, delta / 2), 1 - binomial_lower(misses, draws, delta / 2)
+
+
+def fewest_in_population(hits: int, draws: int, population: int, delta: float) -> int:
+    """Return the exact lower confidence limit on a population's hits, drawn without replacement.
+
+    >>> fewest_in_population(100, 100, 1000, 0.05), fewest_in_population(7, 10, 10, 0.05)
+    (973, 7)
+    """
+    from scipy.stats import hypergeom
+
+    def is_plausible(count: int) -> bool:
+        return hypergeom.sf(hits - 1, population, count, draws) > delta
+
+    return bisect_left(range(population - draws + hits), True, hits, key=is_plausible)
 
 
 def population_band(sampled: Interval, n_rows: int, delta: float) -> Interval:

@@ -25,6 +25,8 @@ KINDS = {
     "check": "checking.result.Check",
     "checks": "checking.result.CheckComparison",
     "learning_curve": "checking.learning.LearningCurve",
+    "propagated_labels": "labelling.result.PropagatedLabels",
+    "label_certificate": "outputs.label_certificate.LabelCertificate",
     "certificate": "certifying.certificate.Certificate",
     "candidate": "certifying.candidate.Candidate",
     "tuning": "tuning.result.Tuning",

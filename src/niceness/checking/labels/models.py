@@ -61,7 +61,7 @@ class FoldModels:
 
         def fit(fold: int) -> np.ndarray:
             rows = self.linear_folds[self.training] != fold
-            weights = _fit_logistic(features[rows], labels[rows], self.n_classes, c_values)
+            weights = fit_logistic(features[rows], labels[rows], self.n_classes, c_values)
             weights[:-1] *= scale
             return weights
 
@@ -130,7 +130,7 @@ def _neighborhood_folds(neighbors: np.ndarray, seed: int) -> np.ndarray:
     return np.minimum(lowest, lowest[neighbors[:, :2]].min(axis=1)) % N_FOLDS
 
 
-def _fit_logistic(
+def fit_logistic(
     features: np.ndarray, labels: np.ndarray, n_classes: int, c_values: Sequence[float]
 ) -> np.ndarray:
     """Return weights with an output for each value of `C` and each class."""
