@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.special import softmax
 
+from niceness.base.threads import using_threads
 from niceness.checking.labels.models import MAX_TRAINING_ROWS, fit_logistic
 from niceness.data.blocks import fill_rows
 from niceness.labelling.geometry import Geometry
@@ -53,7 +54,7 @@ class Models:
 
     def _logistic(self) -> np.ndarray:
         coordinates, at = self.geometry.coordinates, self._training(MAX_TRAINING_ROWS)
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), using_threads(1):  # more only contend, on so few rows
             warnings.simplefilter("ignore", UserWarning)  # of early stopping, and of many classes
             weights = fit_logistic(
                 coordinates[self.rows[at]], self.codes[at], self.one_hot.shape[1], [INVERSE_PENALTY]

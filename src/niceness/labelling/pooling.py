@@ -13,7 +13,7 @@ from niceness.labelling.models import Models
 
 N_FOLDS, MAX_HELD_OUT_ROWS = 5, 1000  # in one fold
 # With few labels the weights stay near these, by a Gaussian prior of this precision.
-PRIOR_WEIGHTS, PRIOR_PRECISION = np.array([0.1, 0.5, 0.5, 0.2]), 10
+PRIOR_WEIGHTS, PRIOR_PRECISION = np.array([0.05, 0.4, 0.7, 0.15]), 10
 # A row is isolated from the labelled rows if it has less than this share of the median reach.
 MIN_REACH = 1e-3
 # One label for each class may have been chosen, and not drawn at random.

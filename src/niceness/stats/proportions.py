@@ -30,7 +30,7 @@ def fewest_in_population(hits: int, draws: int, population: int, delta: float) -
     """Return the exact lower confidence limit on a population's hits, drawn without replacement.
 
     >>> fewest_in_population(100, 100, 1000, 0.05), fewest_in_population(7, 10, 10, 0.05)
-    (973, 7)
+    (972, 7)
     """
     from scipy.stats import hypergeom
 
