@@ -24,6 +24,8 @@ CALLS = {
     "pair_profile": {"original": X, "reduced": X[:, :9], "labels": y, "pairs": 99},
     "check": {"vectors": X, "labels": y},
     "learning_curve": {"vectors": X, "labels": y},
+    "rows_to_label": {"vectors": X},
+    "propagate_labels": {"vectors": X, "labels": y},
     "neighbor_graph": {"vectors": X},
     "trustworthiness": {"X": X, "X_embedded": X[:, 20:29]},
     "shrink": SEARCH | {"codecs": "float16"},
