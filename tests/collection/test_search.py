@@ -105,4 +105,7 @@ def test_a_reader_follows_any_writes(open_collection, either_scan, monkeypatch, 
         assert reader.search(query, 20).ids == ranked[:20]
         others = [name for name in ranked if stored[name][1] != colour]
         assert reader.search(query, 20, {"colour": {"$ne": colour}}).ids == others[:20]
+        limit = colour + rng.choice([0, -rng.random()])
+        higher = [name for name in ranked if stored[name][1] >= limit]
+        assert reader.search(query, 20, {"colour": {"$gte": limit}}).ids == higher[:20]
         assert len(reader) == len(stored)

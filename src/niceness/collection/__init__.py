@@ -16,6 +16,7 @@ the least effort that certifies the recall. Without a current calibration, all l
 | `segment`, `scan` | Rows as codes; the kernels that scan them |
 | `index`, `building`, `calibration` | The derived index and its file; making one; certifying it |
 | `snapshot`, `search` | What a process holds of the file at one moment; a search of that |
+| `condition_cache` | Which rows meet the conditions of recent filters |
 | `retesting`, `upkeep` | Which calibrations are current; when to compile, calibrate and rebuild |
 | `certificate`, `searcher` | A calibration as a `Certificate`; a collection as `certify` sees it |
 

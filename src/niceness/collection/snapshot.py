@@ -6,21 +6,20 @@ never changes. The next one writes only to memory that it cannot reach, so searc
 
 import sqlite3
 import threading
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
+from niceness.collection.condition_cache import ConditionCache
 from niceness.collection.database import State, begin_reading
-from niceness.collection.filters import Condition, Filter, evaluate
+from niceness.collection.filters import Filter, evaluate
 from niceness.collection.index import InvertedFile, file_signature, index_path, read_index
 from niceness.collection.rows import deleted_since, select_serials, vectors_after
 from niceness.collection.segment import Segment, as_points, one_list, quantize
 from niceness.data.memory import append_rows
 
-# The rows that meet a condition are remembered for this many conditions, or bytes if that is fewer.
-MAX_CACHED_CONDITIONS, MAX_CACHED_BYTES = 1024, 2**24
 # The tail is read again once it holds this many more deleted rows than stored ones.
 MAX_EXTRA_DELETED = 1000
 NO_SERIALS = np.zeros(0, np.int64)
@@ -57,9 +56,7 @@ class Snapshot:
     index: InvertedFile | None
     tail: Tail | None
     is_stored: np.ndarray  # by position; False for a row that has been deleted
-    # For each condition, a version and which positions met it then. Snapshots share this as long as
-    # positions keep their meaning.
-    masks: dict[Condition, tuple[int, np.ndarray]]
+    conditions: ConditionCache = field(default_factory=ConditionCache)
 
     @property
     def n_indexed(self) -> int:
@@ -79,41 +76,28 @@ class Snapshot:
         return serials
 
     def positions_of(self, serials: np.ndarray) -> np.ndarray:
-        """Return the positions of those of the serials that have one, in any order."""
-        serials = np.sort(serials)
-        found = [self.n_indexed + _places(self.tail_serials, serials)]
+        """Return the positions of those of the serials that have one, in their order."""
+        positions = np.full(len(serials), -1)
+        found, places = _places(self.tail_serials, serials)
+        positions[found] = self.n_indexed + places
         if self.index:
-            found.append(self.index.positions[_places(self.index.serials, serials)])
-        return np.concatenate(found)
+            found, places = _places(self.index.serials, serials)
+            positions[found] = self.index.positions[places]
+        return positions[positions >= 0]
 
     def allowed(self, connection: sqlite3.Connection, where: Filter | None) -> np.ndarray:
         """Return which positions hold a row that the filter allows."""
         if where is None or not len(self.is_stored):
             return self.is_stored
-        return evaluate(where, lambda condition: self._mask(connection, condition)) & self.is_stored
-
-    def _mask(self, connection: sqlite3.Connection, condition: Condition) -> np.ndarray:
-        """Return a mask that is right for the stored rows, since a serial's row never changes."""
-        size = len(self.is_stored)
-        version, mask = self.masks.pop(condition, (0, np.zeros(0, bool)))
-        if version > self.state.version:  # it lacks the rows that have been deleted since this one
-            version, mask = 0, mask[:0]
-        if len(mask) < size:
-            after = int(self.tail_serials[len(mask) - self.n_indexed]) - 1 if len(mask) else 0
-            version, mask = self.state.version, np.append(mask, np.zeros(size - len(mask), bool))
-            mask[self.positions_of(condition.serials(connection, after))] = True
-        self.masks[condition] = version, mask  # so the first is the one least recently used
-        n_extra = len(self.masks) - min(MAX_CACHED_CONDITIONS, max(8, MAX_CACHED_BYTES // size))
-        for unused in list(self.masks)[:n_extra] if n_extra > 0 else ():
-            self.masks.pop(unused, None)
-        return mask
+        return evaluate(where, partial(self.conditions.mask, connection, self)) & self.is_stored
 
 
-def _places(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    if not len(ascending):
-        return NO_SERIALS
-    places = ascending.searchsorted(wanted).clip(max=len(ascending) - 1)
-    return places[ascending[places] == wanted]
+def _places(ascending: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return which of the wanted values are there, and where."""
+    places = ascending.searchsorted(wanted)
+    found = np.flatnonzero(places < len(ascending))
+    found = found[ascending[places[found]] == wanted[found]]
+    return found, places[found]
 
 
 class Snapshots:
@@ -149,9 +133,9 @@ def _must_reload(snapshot: Snapshot, state: State) -> bool:
 def _of_index(index: InvertedFile | None, state: State) -> Snapshot:
     """Return the snapshot of the moment at which the index was built, or else of no rows."""
     if index is None:
-        return Snapshot(state._replace(last_serial=0), None, None, np.zeros(0, bool), {})
+        return Snapshot(state._replace(last_serial=0), None, None, np.zeros(0, bool))
     state = state._replace(last_serial=index.last_serial, n_deleted=index.n_deleted)
-    return Snapshot(state, index, None, np.ones(len(index.serials), bool), {})
+    return Snapshot(state, index, None, np.ones(len(index.serials), bool))
 
 
 def _caught_up(connection: sqlite3.Connection, old: Snapshot, state: State) -> Snapshot:
