@@ -9,6 +9,7 @@ import numpy as np
 from niceness.auditing.parts import GraphSummary
 from niceness.base.values import EMPTY_DICT, Curve, Estimate, Frozen
 from niceness.outputs.finding import Finding
+from niceness.outputs.fingerprint import Fingerprint
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,7 @@ class CheckFields(Frozen):
     _index: np.ndarray | None = None  # the input's row names
     _index_names: tuple[object, ...] = (None,)
     _unmet: tuple[str, ...] = ()  # the command's requirements that it fails
+    _fingerprint: Fingerprint | None = None  # of the input, for a file of decisions
 
 
 class CheckDetails(NamedTuple):
@@ -47,10 +49,13 @@ class CheckDetails(NamedTuple):
     has_one_threshold: bool
     n_independent: int | None
     unmet: tuple[str, ...]
+    fingerprint: Fingerprint | None
 
 
 def check_details(check: CheckFields) -> CheckDetails:
-    return CheckDetails(check._has_one_threshold, check._n_independent, check._unmet)
+    return CheckDetails(
+        check._has_one_threshold, check._n_independent, check._unmet, check._fingerprint
+    )
 
 
 def is_quantity(check: CheckFields) -> bool:

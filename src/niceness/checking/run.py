@@ -30,6 +30,7 @@ from niceness.inputs.dataset import check_dataset
 from niceness.inputs.notes import column_notes, emit_warnings, label_notes
 from niceness.inputs.options import Options, check_options, check_switch
 from niceness.inputs.raw import RawInputs, resolve_inputs
+from niceness.outputs.fingerprint import fingerprint_of
 from niceness.outputs.rows import Columns, provenance
 
 
@@ -181,7 +182,10 @@ def _check_one(name: str, raw: RawInputs, request: CheckRequest, options: Option
         request = replace(request, pred_probs=arguments.check_pred_probs(probs, dataset.labels))
     if (texts := raw.columns.get("show")) is not None:
         rows["text"] = arguments.check_texts(texts, dataset.n_rows)
+    if request.split:
+        rows["part"] = np.array(request.split.names, object)[request.split.codes]
     as_given = dataset.original
+    given = raw.original if options.standardize else as_given.vectors
     notes: list[str] = []
     if request.may_standardize and can_standardize(dataset):
         dataset, notes = standardize_if_better(dataset, options)
@@ -211,6 +215,7 @@ def _check_one(name: str, raw: RawInputs, request: CheckRequest, options: Option
         graph=_graph_summary(measured),
         _has_one_threshold=distance is not None,
         _n_independent=measured.n_independent,
+        _fingerprint=fingerprint_of(given, dataset.labels),
         **provenance(raw, rows["row"], notes),
     )
 
