@@ -11,4 +11,5 @@ recorded in `Contents.remarks` for the user to check.
 - `jsonl` reads JSON Lines, and `qrels` relevance judgements.
 - Parsing: `text` opens and decompresses, `layout` and `csv_cells` split a CSV, `numerals` reads
   numbers, and `vector_cells` and `vector_text` read a whole vector that is stored in one cell.
+- `rewriting` writes a copy of a file with chosen rows, and with columns changed or added.
 """

@@ -70,6 +70,10 @@ class CsvCells:
         cells = self._parse((), ".", [position]).column(0)
         return cells if self._kept is None or with_empty_rows else cells.filter(self._kept)
 
+    def body(self) -> Iterator[list[str]]:
+        """Yield each row of `table` as it was typed."""
+        return (cells[: self.width] for _, cells in islice(self._rows(), self.n_above, None))
+
     def line_of(self, row: int) -> int:
         """Return the file's line number for a row of the table."""
         return next(islice(self._rows(), self.n_above + row, None))[0]

@@ -34,7 +34,7 @@ class Delimited(ArrowTable):
             raise InputError(f"{path} has a header but no rows")
         self.cells.locate(start, len(header))
         self.table = self.cells.table(*self._plain_numbers(start, len(header)))
-        self.has_header = any(header)
+        self.header, self.has_header = header, any(header)
         self.positions, fields = {}, []
         for at, (name, cells) in enumerate(zip(header, self.table.columns, strict=True)):
             if name or cells.type == pa.float64() or not matches(cells, r"\s*").all():
