@@ -21,8 +21,6 @@ def kind(value):
 
 def allows(where, record):
     def meets(stored, name, operand):
-        if name in ORDERS:
-            return any(kind(v) is kind(operand) and ORDERS[name](v, operand) for v in stored)
         listed = operand if name in ("$in", "$nin") else [operand]
         is_listed = any(kind(v) is kind(w) and v == w for v in stored for w in listed)
         return is_listed == (name in ("$eq", "$in"))
@@ -33,6 +31,11 @@ def allows(where, record):
         stored = record.get(key, [])
         stored = stored if isinstance(stored, list) else [stored]
         tests = value if isinstance(value, dict) else {"$eq": value}
+        if tests.keys() <= ORDERS.keys():
+            return any(
+                all(kind(v) is kind(w) and ORDERS[n](v, w) for n, w in tests.items())
+                for v in stored
+            )
         return all(meets(stored, *test) for test in tests.items())
 
     return all(part(*item) for item in where.items())
@@ -40,7 +43,8 @@ def allows(where, record):
 
 scalars = st.sampled_from(SCALARS)
 operators = st.one_of(
-    st.dictionaries(st.sampled_from(list(ORDERS)), st.sampled_from(ORDERED), min_size=1),
+    st.dictionaries(st.sampled_from(list(ORDERS)), st.sampled_from(ORDERED[:6]), min_size=1),
+    st.dictionaries(st.sampled_from(list(ORDERS)), st.sampled_from(ORDERED[6:]), min_size=1),
     st.dictionaries(st.sampled_from(["$eq", "$ne"]), scalars, min_size=1),
     st.dictionaries(st.sampled_from(["$in", "$nin"]), st.lists(scalars, max_size=3), min_size=1),
 )
@@ -96,6 +100,7 @@ def nested(depth):
         ({"a": {"$in": "ab"}}, "takes a list"),
         ({"a": {"$gt": None}}, "a number or text"),
         ({"a": float("nan")}, "JSON cannot hold"),
+        ({"a": {"$gt": 1, "$lt": "z"}}, "both a number and text"),
         ({"a": {}}, "give one value"),
         ({"$and": []}, "one or more filters"),
         ({"$or": [{}]}, "must be a dict"),

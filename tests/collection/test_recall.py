@@ -121,6 +121,14 @@ def test_a_wide_filter_is_tested_once_it_is_in_use(open_collection, monkeypatch,
     assert recall(like_others[:100]) == 1
 
 
+@pytest.mark.parametrize("n_copies", [12, 120])
+def test_near_copies_do_not_hide_the_misses_of_new_queries(open_collection, rng, n_copies):
+    copies = rng.normal(size=(6000 // n_copies, 24)).repeat(n_copies, axis=0)
+    rows = np.vstack([copies + 0.05 * rng.normal(size=(6000, 24)), rng.normal(size=(2000, 24))])
+    (docs := open_collection("cosine")).upsert(range(8000), rows)
+    assert recall_of(docs, rows, rng.normal(size=(600, 24))) > 0.935
+
+
 def test_queries_unlike_any_row_are_searched_exactly(open_collection, rng):
     rows = zoo.clusters(rng, 6000, 32, 100, separation=3)[0]
     (docs := open_collection()).upsert(range(6000), rows)
@@ -166,7 +174,10 @@ def test_a_reader_tests_changed_rows_by_itself(open_collection, rebuilt, rng):
 def test_a_higher_recall_takes_effect_at_once_and_is_recorded(open_collection, rng):
     rows, queries = zoo.plain(rng, 4000, 150)
     open_collection(recall=0.6).upsert(range(4000), rows)
+    server = open_collection(read_only=True)
+    assert recall_of(server, rows, queries) < 0.9
     assert recall_of(open_collection(recall=0.99), rows, queries) > 0.985
+    assert recall_of(server, rows, queries) > 0.985
     assert open_collection().recall == open_collection().certificate["recall"].low == 0.99
 
 

@@ -62,6 +62,8 @@ def test_any_column_serves(open_collection, column):
         ({"vectors": [[1.0, 2, 3], [0, 0, 0]]}, "row 1 of vectors is all zeros"),
         ({"vectors": [[1, 2, 3], [1]]}, "row 1"),
         ({"vectors": ["a text", "another"]}, "only numbers"),
+        ({"ids": {1, 2}}, "a set has no order"),
+        ({"ids": 1, "vectors": np.ma.masked_equal([1.0, 2, 3], 2)}, "masked value"),
         ({"ids": [1]}, "ids has a length of 1, but vectors has 2"),
         ({"ids": [2, "2"]}, "ids repeats '2'"),
         ({"ids": [1, None]}, "ids has None in row 1"),
@@ -103,6 +105,24 @@ def test_a_bad_search_is_refused(open_collection, query, k, message):
     (docs := open_collection("cosine")).upsert([1, 2], ONES)
     with pytest.raises(niceness.InputError, match=message):
         docs.search(query, k)
+
+
+def test_a_tables_columns_are_matched_by_name(open_collection):
+    table = pd.DataFrame({"height": [170, 60], "weight": [60, 170]})
+    open_collection().upsert(["a", "b"], table)
+    docs, swapped = open_collection(), table[["weight", "height"]]
+    assert docs.search(swapped, 1)[0].ids == docs.search(swapped.iloc[0], 1).ids == ["a"]
+    docs.upsert(["c", "d"], swapped)
+    assert docs.get("c").vectors.tolist() == [[170, 60]]
+
+
+def test_a_deleted_file_takes_no_more_writes(tmp_path):
+    docs = niceness.Collection(tmp_path / "docs.db")
+    docs.upsert([1, 2], ONES)
+    docs.path.unlink()
+    with pytest.raises(niceness.InputError, match="was deleted or replaced"):
+        docs.upsert([3, 4], ONES)
+    docs.close()
 
 
 def test_settings_are_checked_and_remembered(open_collection, tmp_path):

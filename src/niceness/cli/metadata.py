@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import islice
@@ -23,6 +24,7 @@ from niceness.formats.source import Source
 MIN_ENCODED_WIDTH = 16
 # In a CSV, leading zeros or more digits than a float holds mark a code, such as a postcode.
 CODE = r"[-+]?(?:0\d.*|\d{16,})|\+.*"
+FORMULA_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 LIKE_VECTORS = "lists of numbers, which --metadata NAME would store"
 NOT_A_COLUMN = "not readable as one value for each row"
 
@@ -65,6 +67,13 @@ def read_columns(source: Source, names: Iterable[str], n_rows: int, asked: set[s
     return columns
 
 
+def odd_text_among_numbers(values: list[object]) -> str | None:
+    """Return a text that is no number, if most of the column is text that spells numbers."""
+    texts = [value for value in values if isinstance(value, str)]
+    odd = [text for text in texts if not re.fullmatch(r"\s*-?[\d.,]+\s*", text)]
+    return odd[0][:40] if 0 < len(odd) <= len(texts) / 2 else None
+
+
 def read_documents(column: object, n_rows: int) -> list[str | None]:
     """Return a column as texts, with None where it has no value."""
     values = [_json_value(item) for item in _items(column)]
@@ -100,7 +109,9 @@ def _parsed(column: pa.ChunkedArray, delimiter: str) -> pa.ChunkedArray | list[o
     if not pa.types.is_large_string(column.type) and not pa.types.is_string(column.type):
         return column
     cells = pc.utf8_trim_whitespace(column.fill_null("")).combine_chunks()
-    is_missing = np.isin(np.array(cells.to_pylist(), object), ["", *MISSING_MARKERS])
+    is_missing = np.isin(
+        np.array(cells.to_pylist(), object), ["", *MISSING_MARKERS, *FORMULA_ERRORS]
+    )
     present, values = cells.filter(~is_missing), np.full(len(cells), None)
     if matches(present, "(?i:true|false)").all():
         values[~is_missing] = matches(present, "(?i:true)").tolist()

@@ -14,6 +14,7 @@ from niceness.data.blocks import spans
 from niceness.data.ids import are_row_numbers
 from niceness.data.names import reorder_columns
 from niceness.data.sparse import is_sparse
+from niceness.data.vectors import NamedColumns, unwrap_matrix
 from niceness.formats.source import Source
 from niceness.formats.table import UNNAMED_INDEX
 
@@ -51,12 +52,15 @@ def read_records(given: Arguments) -> FileRecords:
     query_vectors = None
     if filter_column(queries):
         is_query = inputs.rows_where(queries)
-        query_vectors = inputs.vectors[np.flatnonzero(is_query)]
+        query_vectors = inputs.subset(np.flatnonzero(is_query))
         is_chosen &= ~is_query
     elif queries is not None:
         find = Source(inputs.qualified(queries)).contents.find
         table = inputs.other(queries, [find(name) for name in others if name])
-        query_vectors = reorder_columns(table.named, "queries", inputs.named.column_names)
+        names = inputs.named.column_names
+        query_vectors = NamedColumns(
+            unwrap_matrix(reorder_columns(table.named, "queries", names)), names
+        )
     if not len(rows := np.flatnonzero(is_chosen)):
         raise InputError(f"no row of {inputs.source.title} is left to store")
 

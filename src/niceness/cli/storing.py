@@ -14,6 +14,7 @@ from niceness.base.progress_bar import showing_progress
 from niceness.base.wording import counted
 from niceness.certifying.certificate import Certificate
 from niceness.cli.flags import Arguments
+from niceness.cli.metadata import odd_text_among_numbers
 from niceness.cli.next_steps import after_upsert
 from niceness.cli.records import FileRecords
 from niceness.collection.arguments import check_batch, check_metric, check_rows
@@ -22,6 +23,7 @@ from niceness.collection.collection import Collection
 from niceness.collection.database import DEFAULT_METRIC, DEFAULT_RECALL, is_collection
 from niceness.collection.rows import check_width
 from niceness.collection.upkeep import MIN_INDEXED_ROWS
+from niceness.data.vectors import NamedColumns
 from niceness.formats.source import FORMATS
 from niceness.report.certificate_summary import claim
 from niceness.report.terminal import paragraphs_text, steps_text
@@ -45,7 +47,12 @@ def store_records(context: Context, records: FileRecords) -> None:
     before = _target(given, records.ids)
     vectors = inputs.vectors if len(records.rows) == inputs.n_rows else inputs.vectors[records.rows]
     vectors = check_rows(vectors, inputs.source.title, before.metric)[0]
-    batch = records.ids, vectors, records.documents, records.columns.records(records.rows)
+    batch = (
+        records.ids,
+        NamedColumns(vectors, inputs.named.column_names),
+        records.documents,
+        records.columns.records(records.rows),
+    )
     # Opening the collection creates its file or records its recall, so every check comes first.
     check_width(vectors.shape[1], before.dimensions, inputs.source.title)
     check_batch(*batch, before.metric)
@@ -124,6 +131,9 @@ def _column_sentences(given: Arguments, records: FileRecords) -> Iterator[str]:
         yield f"Documents: {given['documents']}."
     if records.columns.stored:
         yield f"Metadata: {join_names(records.columns.stored, MAX_NAMES_SHOWN)}."
+    for name, values in records.columns.stored.items():
+        if (odd := odd_text_among_numbers(values)) is not None:
+            yield f"{name} is stored as text, since {odd!r} is no number; so filter it by text."
     skipped = records.columns.skipped
     for reason in dict.fromkeys(skipped.values()):
         names = [name for name in skipped if skipped[name] == reason]

@@ -14,6 +14,7 @@ from niceness.base.errors import InputError
 from niceness.base.types import SearchMetric
 from niceness.collection.rows import Batch, Field, Id
 from niceness.data.ids import as_collection
+from niceness.data.names import column_names
 from niceness.data.protocols import ArrowColumn, HasColumns
 from niceness.data.tensors import tensors_to_numpy
 from niceness.data.vectors import MAX_SEARCHED_VALUE, as_batch, as_matrix
@@ -48,6 +49,11 @@ def check_rows(source: object, name: str, metric: str) -> tuple[np.ndarray, bool
     return check_searchable(matrix, name, metric), is_one
 
 
+def columns_of(vectors: object) -> tuple[str, ...] | None:
+    """Return the names of a table's columns, or of the values in one of its rows."""
+    return None if type(vectors) is np.ndarray else column_names(as_batch(vectors)[0])
+
+
 def check_ids(source: object) -> list[Id]:
     return [_check_id(item, row) for row, item in enumerate(_as_list(source))]
 
@@ -65,6 +71,8 @@ def check_batch(
     ids: object, vectors: object, documents: object, metadata: object, metric: str
 ) -> Batch | None:
     """Return the rows to write, or None if there are none."""
+    if any(isinstance(given, set | frozenset) and len(given) > 1 for given in (ids, documents)):
+        raise InputError("a set has no order by which to match the vectors; pass a list")
     names = check_ids(ids)
     if not names and not _as_list(vectors):
         return None
@@ -82,10 +90,10 @@ def check_batch(
     if texts is not None:
         texts = [_check_document(text, row) for row, text in enumerate(texts)]
     if records is None:
-        return Batch(names, matrix, texts, None, [])
+        return Batch(names, matrix, columns_of(vectors), texts, None, [])
     fields = [_fields_of(record, row) for row, record in enumerate(records)]
     as_json = [None if record is None else _ENCODER.encode(record) for record in records]
-    return Batch(names, matrix, texts, as_json, fields)
+    return Batch(names, matrix, columns_of(vectors), texts, as_json, fields)
 
 
 def _as_list(source: Any) -> list[Any]:

@@ -19,7 +19,7 @@ from niceness.certifying.workload import GIVEN_QUERIES, OWN_ROWS, Workload
 from niceness.collection.building import AllRows
 from niceness.collection.index import MAX_CERTIFIED_K, Calibration, InvertedFile
 from niceness.collection.scan import Probe
-from niceness.collection.segment import ERROR, as_points, as_queries, keys_to
+from niceness.collection.segment import ERROR, as_points, as_queries, keys_to, lengths_of
 from niceness.stats.betting import betting_exceeds
 
 DEFAULT_K, DELTA = 10, 0.05
@@ -31,6 +31,8 @@ EFFORT_RATIO, MIN_EFFORT = 0.93, 2048
 # Of the queries like those tested, about one in this many has neighbours so far off that it is
 # searched exactly.
 QUERIES_PER_EXACT_SEARCH = 200
+# A query may have a near copy if its closest row is within this share of an unusually wide gap.
+MAX_COPY_RATIO, WIDE_GAP_QUANTILE = 0.5, 0.99
 
 
 class _Sample(NamedTuple):
@@ -39,6 +41,7 @@ class _Sample(NamedTuple):
     numbers: np.ndarray  # as in `Calibration`
     needed: np.ndarray  # the effort that finds each of a query's true neighbours, nearest first
     max_keys: np.ndarray
+    gaps: np.ndarray  # the distance to the closest of a query's first neighbours
 
 
 def n_test_queries(recall: float) -> int:
@@ -73,7 +76,8 @@ def calibrate(
     measure = partial(_measure, index, rows, np.flatnonzero(is_allowed))
 
     def efforts_for(sample: _Sample) -> np.ndarray:
-        return _certified_efforts(sample.needed, recall, n_indexed)
+        certified = _certified_efforts(sample.needed, recall, n_indexed)
+        return np.maximum(certified, _efforts_without_copies(sample, recall))
 
     order, numbers = rows.test_order(index.last_serial)
     held_out = order[is_allowed[order] & (numbers < index.held_out_share)]
@@ -115,7 +119,9 @@ def _measure(
 ) -> _Sample:
     numbers, segment, metric = workload.query_numbers, index.segment, workload.metric
     if not len(numbers):
-        return _Sample(numbers, np.zeros((0, MAX_CERTIFIED_K), int), np.zeros(MAX_CERTIFIED_K))
+        return _Sample(
+            numbers, np.zeros((0, MAX_CERTIFIED_K), int), np.zeros(MAX_CERTIFIED_K), np.zeros(0)
+        )
     if len(allowed) < len(rows.serials):
         workload = workload.select_rows(allowed)
     truth = allowed[GroundTruth(workload, MAX_CERTIFIED_K).rows]
@@ -134,7 +140,26 @@ def _measure(
         + segment.terms[positions[at], ERROR].max()
         for at in range(min(len(queries), QUERIES_PER_EXACT_SEARCH))
     ]
-    return _Sample(numbers, needed, np.max(upper_bounds, axis=0))
+    gaps = [
+        lengths_of(as_points(rows.vectors[near], metric) - point).min()
+        for near, point in zip(
+            truth[:, :DEFAULT_K], as_points(workload.queries, metric), strict=True
+        )
+    ]
+    return _Sample(numbers, needed, np.max(upper_bounds, axis=0), np.array(gaps))
+
+
+def _efforts_without_copies(sample: _Sample, recall: float) -> np.ndarray:
+    """Return for each k the effort at which the queries that have no near copy measure the recall.
+
+    A row with near copies is an easy query. Where those are many, they would hide the misses of the
+    other rows, which are the more like new queries.
+    """
+    widest = np.quantile(sample.gaps, WIDE_GAP_QUANTILE) if len(sample.gaps) else 0
+    if not len(needed := sample.needed[sample.gaps >= MAX_COPY_RATIO * widest]):
+        return np.zeros(MAX_CERTIFIED_K, int)
+    ranks = range(1, MAX_CERTIFIED_K + 1)
+    return np.array([np.quantile(needed[:, :k], recall, method="higher") for k in ranks])
 
 
 def _certified_efforts(needed: np.ndarray, recall: float, n_indexed: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from niceness.collection.arguments import (
     check_ids,
     check_metric,
     check_rows,
+    columns_of,
 )
 from niceness.collection.connections import connect, explained
 from niceness.collection.database import State, begin_reading, open_database, read_state
@@ -48,7 +49,8 @@ class Collection:
         The default is the file's own, and for a new file "euclidean". It can never change.
     recall : float, optional
         The least mean recall of a search, where 1 is exact. The default is the file's own, and for
-        a new file 0.95. A new value is recorded in the file, unless that is read-only.
+        a new file 0.95. A new value is recorded in the file, unless that is read-only. Open handles
+        follow the file's value, but never go below one that they were given.
     read_only : bool
         Whether to refuse writes. A file that this user may not write to is always read-only.
     """
@@ -61,12 +63,14 @@ class Collection:
         *,
         read_only: bool = False,
     ) -> None:
+        if path == ":memory:":
+            raise InputError("a collection is always a file; name one, as in a temporary folder")
         path = Path(path).expanduser().resolve()
         recall = None if recall is None else check_recall(recall)
         is_read_only = bool(optional_bool(read_only, "read_only"))
         self._pool, state = open_database(path, check_metric(metric), recall, is_read_only)
         self._metric, self._snapshots = state.metric, Snapshots(path)
-        self._upkeep = Upkeep(self._pool, self._snapshots, recall or state.recall)
+        self._upkeep = Upkeep(self._pool, self._snapshots, recall or 0)
 
     @property
     def path(self) -> Path:
@@ -79,7 +83,7 @@ class Collection:
     @property
     def recall(self) -> float:
         """The least mean recall that its searches are held to."""
-        return self._upkeep.recall
+        return self._upkeep.calibrations.recall(self._state())
 
     @property
     def read_only(self) -> bool:
@@ -98,8 +102,8 @@ class Collection:
         Kernels.prepare()
         with self._pool.connection() as connection:
             snapshot = self._snapshots.begin(connection)
-            calibration = self._upkeep.calibrations.retest(connection, snapshot, None)
-            return certificate_of(connection, snapshot, calibration, self.recall)
+            calibration = (known := self._upkeep.calibrations).retest(connection, snapshot, None)
+            return certificate_of(connection, snapshot, calibration, known.recall(snapshot.state))
 
     def upsert(
         self,
@@ -132,7 +136,7 @@ class Collection:
         """
         names, tree = None if ids is None else check_ids(ids), parse_filter(where)
         if names is None and tree is None:
-            raise InputError("delete needs ids or a filter; to delete every row, delete the file")
+            raise InputError("delete needs ids or a filter; for all rows, pass get().ids")
         with self._pool.writing() as connection:
             serials = _chosen_serials(connection, names, tree)
             state = rows.delete_rows(connection, read_state(connection), serials)
@@ -175,7 +179,7 @@ class Collection:
         found = []
         with self._pool.connection() as connection:
             snapshot = self._snapshots.begin(connection)
-            rows.check_width(vectors.shape[1], snapshot.state.dimensions, "queries")
+            vectors = rows.as_stored(vectors, columns_of(queries), snapshot.state, "queries")
             allowed = snapshot.allowed(connection, tree)
             calibration = (
                 upkeep.calibrations.current(snapshot, tree) if k <= MAX_CERTIFIED_K else None
@@ -206,7 +210,7 @@ class Collection:
             given, state = check_rows(queries, "queries", self._metric)[0], self._state()
             if state.dimensions is None:
                 raise InputError("the collection has no rows yet; upsert some before optimize")
-            rows.check_width(given.shape[1], state.dimensions, "queries")
+            given = rows.as_stored(given, columns_of(queries), state, "queries")
             if self.recall < 1 and state.n_rows >= MIN_INDEXED_ROWS:
                 check_query_count(len(given), self.recall)
         self._upkeep.rebuild(given, keeps_queries)
@@ -253,8 +257,8 @@ class Collection:
             return bool(rows.serials_of(connection, names))
 
     def __repr__(self) -> str:
-        size = "closed" if self._pool.is_closed else f"{len(self):,} rows"
-        return f"Collection({str(self.path)!r}, {size}, {self.metric}, recall {self.recall:g})"
+        facts = "closed" if self._pool.is_closed else f"{len(self):,} rows, recall {self.recall:g}"
+        return f"Collection({str(self.path)!r}, {self.metric}, {facts})"
 
     def __reduce__(self) -> tuple[object, tuple[str]]:
         """Pickle it by its path, so that another process opens the same file."""

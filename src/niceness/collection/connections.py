@@ -96,6 +96,7 @@ class Pool:
     def __init__(self, path: Path, is_read_only: bool) -> None:
         self.path, self.is_read_only, self.is_closed = path, is_read_only, False
         self.idle: list[sqlite3.Connection] = []
+        self.inode = _inode(path)
         with fork_guard:
             fork_guard.pools.add(self)
 
@@ -104,6 +105,8 @@ class Pool:
         """Lend a connection, and afterwards roll back any transaction that is still open."""
         if self.is_closed:
             raise InputError(f"{self.path} is closed; open it again with niceness.Collection")
+        if _inode(self.path) != self.inode:  # SQLite would go on writing to a file with no name
+            raise InputError(f"{self.path} was deleted or replaced; close it, and open it again")
         with fork_guard:
             try:
                 with ExitStack() as after_call:
@@ -215,6 +218,13 @@ def _folder_lock(path: Path, takes_it: bool) -> Iterator[bool]:
         yield is_held
 
 
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
+
+
 def is_writable(path: Path) -> bool:
     return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
 
@@ -229,7 +239,7 @@ def explained(error: sqlite3.Error, path: Path) -> InputError:
         sqlite3.SQLITE_CANTOPEN: "check that the file exists, and its permissions",
         sqlite3.SQLITE_CORRUPT: "restore it from a backup",
         sqlite3.SQLITE_FULL: "free some space, and call again",
-        sqlite3.SQLITE_IOERR: "check the disk and its free space",
+        sqlite3.SQLITE_IOERR: "check the disk's free space, and close any deleted file of this name",
     }
     remedy = remedies.get(_primary_code(error))
     return InputError(f"cannot use {path}: {error}" + (f"; {remedy}" if remedy else ""))

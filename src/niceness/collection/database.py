@@ -37,7 +37,8 @@ SCHEMA = (
         index_token TEXT,
         former_index_token TEXT,
         indexed_rows INTEGER NOT NULL DEFAULT 0,
-        indexed_version INTEGER NOT NULL DEFAULT 0
+        indexed_version INTEGER NOT NULL DEFAULT 0,
+        columns TEXT
     )""",
     """CREATE TABLE rows (
         serial INTEGER PRIMARY KEY,
@@ -73,6 +74,7 @@ class State(NamedTuple):
     former_index_token: str | None
     indexed_rows: int
     indexed_version: int
+    columns: str | None  # the names of the first table's columns, as JSON
 
     @property
     def n_rows(self) -> int:

@@ -19,33 +19,37 @@ from niceness.data.blocks import spans
 MAX_DEPTH, MAX_CONDITIONS = 16, 1000
 COMPARISONS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
 OPERATORS = ("$eq", "$ne", *COMPARISONS, "$in", "$nin")
-# SQLite orders numbers before text, and text before bytes. These keep a range within one type.
-SAME_TYPE = {
-    (False, ">"): "value < ''",
-    (False, "<"): "1",
-    (True, ">"): "value < x''",
-    (True, "<"): "value >= ''",
-}
+# SQLite orders numbers before text, and text before bytes. By whether it is of text, these keep a
+# range within one type.
+SAME_TYPE = {False: "value < ''", True: "value >= '' AND value < x''"}
 
 
 class Condition(NamedTuple):
-    """A row meets it if any of its values under `key` does."""
+    """A row meets it if one of its values under `key` is listed, or lies in the range."""
 
     key: str
-    operator: str  # "IN", or one of SQL's comparisons
     values: tuple[int | float | str | bytes, ...]
+    comparisons: tuple[str, ...] = ()  # for a range, SQL's operator for each value
+
+    @property
+    def is_of_text(self) -> bool:
+        return isinstance(self.values[0], str)
 
     def serials(self, connection: sqlite3.Connection, after: int = 0) -> np.ndarray:
         """Return the serials above `after` that meet it, in any order, and perhaps repeated."""
         # Given `after`, the plus makes SQLite read the newest rows and not the index of values.
-        source = f"fields WHERE serial > ? AND {'+' if after else ''}key = ? AND value"
+        source = f"fields WHERE serial > ? AND {'+' if after else ''}key = ? AND"
         found = [np.zeros(0, np.int64)]
         for span in spans(len(self.values), MAX_PARAMETERS):
             values = self.values[span]
-            test = f"{self.operator} ({','.join('?' * len(values))})"
-            if self.operator != "IN":
-                test += f" AND {SAME_TYPE[isinstance(values[0], str), self.operator[0]]}"
-            found.append(select_serials(connection, f"{source} {test}", (after, self.key, *values)))
+            tests = [f"value IN ({','.join('?' * len(values))})"]
+            if self.comparisons:
+                tests = [
+                    *(f"value {each} ?" for each in self.comparisons),
+                    SAME_TYPE[self.is_of_text],
+                ]
+            query = f"{source} {' AND '.join(tests)}"
+            found.append(select_serials(connection, query, (after, self.key, *values)))
         return np.concatenate(found)
 
 
@@ -115,10 +119,22 @@ def _parse(where: object, depth: int) -> Filter:
                 f"where has {key!r:.40}, in place of a key of the metadata, $and or $or"
             )
         elif isinstance(value, Mapping) and value:
-            parts += [_parse_operator(check_text(key, "where"), *each) for each in value.items()]
+            parts += _parse_operators(check_text(key, "where"), value)
         else:
             parts.append(_parse_operator(check_text(key, "where"), "$eq", value))
     return parts[0] if len(parts) == 1 else Combination("$and", tuple(parts))
+
+
+def _parse_operators(key: str, operators: Mapping[object, object]) -> list[Filter]:
+    """Return their filters, with all the comparisons as one range, which one value must meet."""
+    parts = [_parse_operator(key, *each) for each in operators.items()]
+    ranges = [part for part in parts if isinstance(part, Condition) and part.comparisons]
+    if len(ranges) < 2:
+        return parts
+    if len({part.is_of_text for part in ranges}) > 1:
+        raise InputError(f"the range on {key!r} has both a number and text; give one kind")
+    values, comparisons = zip(*((p.values[0], p.comparisons[0]) for p in ranges), strict=True)
+    return [*(part for part in parts if part not in ranges), Condition(key, values, comparisons)]
 
 
 def _parse_operator(key: str, operator: object, operand: object) -> Filter:
@@ -137,6 +153,6 @@ def _parse_operator(key: str, operator: object, operand: object) -> Filter:
     if operator in COMPARISONS:
         if isinstance(values[0], bytes):
             raise InputError(f"{operator} takes a number or text, but {name} has {operand!r}")
-        return Condition(key, COMPARISONS[operator], values)
-    listed = Condition(key, "IN", values)
+        return Condition(key, values, (COMPARISONS[operator],))
+    listed = Condition(key, values)
     return Combination("$not", (listed,)) if operator in ("$ne", "$nin") else listed

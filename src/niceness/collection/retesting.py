@@ -4,6 +4,7 @@ import sqlite3
 
 import numpy as np
 
+from niceness.collection.database import State
 from niceness.collection.filters import Filter
 from niceness.collection.index import Calibration
 from niceness.collection.snapshot import Snapshot
@@ -16,9 +17,13 @@ MAX_FILTERS = 256  # whose calibrations are remembered
 
 
 class Calibrations:
-    def __init__(self, recall: float) -> None:
-        self.recall = recall
+    def __init__(self, least_recall: float) -> None:
+        self.least_recall = least_recall
         self.retested: dict[Filter | None, tuple[str, Calibration]] = {}  # with an index's token
+
+    def recall(self, state: State) -> float:
+        """Return the file's recall, which any process may change, or a higher one asked for."""
+        return max(self.least_recall, state.recall)
 
     def current(
         self, snapshot: Snapshot, where: Filter | None, share: float = MAX_UNTESTED
@@ -29,7 +34,7 @@ class Calibrations:
         token, latest = self.retested.get(where, (None, None))
         if token != index.token:
             latest = index.calibration if where is None else None
-        if latest is None or latest.recall != self.recall:
+        if latest is None or latest.recall != self.recall(snapshot.state):
             return None
         n_changes = abs(snapshot.state.version - latest.version)
         return latest if n_changes <= share * latest.n_rows else None
@@ -46,10 +51,10 @@ class Calibrations:
         if snapshot.index is None or (where and np.count_nonzero(allowed) < MIN_FILTERED_ROWS):
             return None
         if (calibration := self.current(snapshot, where, 0)) is None:
-            rows = read_all_rows(connection, snapshot.state)
+            rows, recall = read_all_rows(connection, snapshot.state), self.recall(snapshot.state)
             is_allowed = np.isin(rows.serials, snapshot.serials_at(np.flatnonzero(allowed)))
             with call_context(None, shows_progress=False):
-                calibration = calibrate(snapshot.index, rows, self.recall, None, is_allowed)[0]
+                calibration = calibrate(snapshot.index, rows, recall, None, is_allowed)[0]
             others = [item for item in list(self.retested.items()) if item[0] != where]
             self.retested = dict(others[-MAX_FILTERS:]) | {
                 where: (snapshot.index.token, calibration)

@@ -10,6 +10,8 @@ import numpy as np
 from niceness.base.errors import InputError
 from niceness.collection.database import State, read_state, update_state
 from niceness.data.blocks import spans
+from niceness.data.names import reorder_columns
+from niceness.data.vectors import NamedColumns, unwrap_matrix
 
 MAX_PARAMETERS = 900  # in one statement; the oldest SQLite allows 999
 # A process that has missed more deletions than this compares all the serials.
@@ -26,6 +28,7 @@ class Batch(NamedTuple):
 
     ids: list[Id]
     vectors: np.ndarray
+    columns: Sequence[str] | None
     documents: list[str | None] | None
     metadata: list[str | None] | None  # as JSON
     fields: list[set[Field]]
@@ -58,7 +61,9 @@ def serials_of(connection: sqlite3.Connection, ids: Sequence[Id]) -> dict[str, i
 
 def upsert_rows(connection: sqlite3.Connection, batch: Batch) -> State:
     state, (count, width) = read_state(connection), batch.vectors.shape
-    check_width(width, state.dimensions, "vectors")
+    vectors = as_stored(batch.vectors, batch.columns, state, "vectors")
+    if state.columns is None and batch.columns:
+        update_state(connection, columns=json.dumps(batch.columns))
     stored, texts = serials_of(connection, batch.ids), [*map(str, batch.ids)]
     serials = range(state.last_serial + 1, state.last_serial + 1 + count)
     documents = batch.documents or _stored(connection, "document", texts, stored)
@@ -68,7 +73,7 @@ def upsert_rows(connection: sqlite3.Connection, batch: Batch) -> State:
         connection.executemany("UPDATE fields SET serial = ? WHERE serial = ?", moves)
     state = delete_rows(connection, state, list(stored.values()))
     are_integers = (isinstance(name, int) for name in batch.ids)
-    blobs = map(vector_blob, batch.vectors)
+    blobs = map(vector_blob, vectors)
     rows = zip(serials, texts, are_integers, blobs, metadata, documents, strict=True)
     connection.executemany("INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
     fields = ((s, *field) for s, own in zip(serials, batch.fields, strict=False) for field in own)
@@ -104,6 +109,17 @@ def deleted_since(
     """Return the serials deleted after the first `n_deleted`, or None if some are forgotten."""
     deleted = select_serials(connection, "tombstones WHERE number > ?", [n_deleted])
     return deleted if len(deleted) == state.n_deleted - n_deleted else None
+
+
+def as_stored(
+    vectors: np.ndarray, columns: Sequence[str] | None, state: State, name: str
+) -> np.ndarray:
+    """Return the vectors, with a table's columns in the order of the first table stored."""
+    check_width(vectors.shape[1], state.dimensions, name)
+    if not columns or not state.columns:
+        return vectors
+    table = reorder_columns(NamedColumns(vectors, columns), name, json.loads(state.columns))
+    return unwrap_matrix(table)
 
 
 def check_width(width: int, dimensions: int | None, name: str) -> None:

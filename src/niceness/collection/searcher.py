@@ -1,5 +1,6 @@
 """A collection as `certify` sees it: one snapshot, searched as a warmed-up server would."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -31,7 +32,9 @@ def open_snapshot(
         snapshot, calibrations = snapshots.begin(connection), Calibrations(recall)
         calibration = calibrations.current(snapshot, where, MAX_UNTESTED / 2)
         calibration = calibration or calibrations.retest(connection, snapshot, where)
-        yield SnapshotSearcher(connection, snapshot, recall, where, calibration)
+        yield SnapshotSearcher(
+            connection, snapshot, calibrations.recall(snapshot.state), where, calibration
+        )
 
 
 class SnapshotSearcher(Searcher):
@@ -49,6 +52,7 @@ class SnapshotSearcher(Searcher):
         self.where, self.calibration = where, calibration
         self.allowed = snapshot.allowed(connection, where)
         self.metric, self.dimensions = snapshot.state.metric, snapshot.state.dimensions
+        self.columns = json.loads(snapshot.state.columns or "null")
 
     def contents(self) -> tuple[np.ndarray, np.ndarray]:
         if not self.allowed.any():

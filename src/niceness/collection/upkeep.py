@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from niceness.base.errors import first_line, warn
+from niceness.base.errors import InputError, first_line, warn
 from niceness.base.output import atomic_write
 from niceness.collection.connections import MAX_WAIT_SECONDS, Pool, connect, fork_guard, is_busy
 from niceness.collection.database import State, begin_reading, read_state, update_state
@@ -40,9 +40,9 @@ MAX_VALUES_WITHOUT_KERNELS = 2**26
 
 
 class Upkeep:
-    def __init__(self, pool: Pool, snapshots: Snapshots, recall: float) -> None:
-        self.pool, self.snapshots, self.recall = pool, snapshots, recall
-        self.calibrations, self.has_written = Calibrations(recall), False
+    def __init__(self, pool: Pool, snapshots: Snapshots, least_recall: float) -> None:
+        self.pool, self.snapshots = pool, snapshots
+        self.calibrations, self.has_written = Calibrations(least_recall), False
         self.wasted_rows: Counter[Filter | None] = Counter()
         self.failed_version: int | None = None  # at which a rebuild last failed
         self.thread: threading.Thread | None = None
@@ -98,9 +98,10 @@ class Upkeep:
         """Wait for the background thread, and leave a fresh index after many writes."""
         self.wait()
         if self.has_written:
-            with self.pool.connection() as connection:
-                state = read_state(connection)
-            self.after_write(state, REBUILD_WHEN_IDLE)
+            with suppress(InputError):  # a file that can no longer be read can still be closed
+                with self.pool.connection() as connection:
+                    state = read_state(connection)
+                self.after_write(state, REBUILD_WHEN_IDLE)
 
     def wait(self) -> None:
         if thread := self.thread:
@@ -128,9 +129,10 @@ class Upkeep:
             rows = read_all_rows(connection, state := begin_reading(connection))
         path, index, factor = index_path(self.pool.path), None, state.effort_factor
         if state.n_rows >= MIN_INDEXED_ROWS:
+            recall = self.calibrations.recall(state)
             with call_context(None, shows_progress=False):
-                index = build_inverted_file(rows, n_test_queries(self.recall))
-                calibration, factor = calibrate(index, rows, self.recall, queries)
+                index = build_inverted_file(rows, n_test_queries(recall))
+                calibration, factor = calibrate(index, rows, recall, queries)
             index = replace(index, calibration=calibration)
         del rows
 

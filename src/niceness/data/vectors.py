@@ -96,7 +96,7 @@ def as_batch(source: Any) -> tuple[Any, bool]:
         is_single = is_single and np.ndim(tensors_to_numpy(next(iter(source)))) == 0
     if is_single and protocols.is_pandas(source):  # its index names the columns
         return source.to_frame().T, True
-    return (np.asarray(tensors_to_numpy(source))[None], True) if is_single else (source, False)
+    return (np.asanyarray(tensors_to_numpy(source))[None], True) if is_single else (source, False)
 
 
 def check_same_rows(n_rows: int, name: str, expected: int, expected_name: str) -> None:

@@ -232,7 +232,7 @@ def worst_query_sentences(certificate: Certificate) -> Iterator[str]:
         noun = "sampled rows" if certificate.covers == GRAPH_ROWS else "queries"
         text = (
             f"The worst 5% of the {certificate.n_queries:,} {noun} found "
-            f"{percent(certificate.worst_recall)} of their neighbours."
+            f"{percent(certificate.worst_recall)} of their neighbours, on average."
         )
         worst = [f"{name} ({recall:.2g})" for name, recall in worst_queries(certificate)[:3]]
         yield f"{text} The lowest recalls are those of {', '.join(worst)}." if worst else text
