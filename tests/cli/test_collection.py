@@ -192,3 +192,19 @@ def test_searching(run):
         assert "goes with an index" in refusal(run, *search, *flags)
     assert run("index", "q.npy", "-o", "i.nice")[0] == 0
     assert "goes with a collection" in refusal(run, "search", "i.nice", *search[2:])
+
+
+def test_a_files_columns_are_matched_by_name(run):
+    Path("a.csv").write_text("id,height,weight\nann,170,60\nbob,60,170\n")
+    Path("b.csv").write_text("id,weight,height\ncat,60,170\n")
+    upsert(run, "a.csv docs.db")
+    assert "\tann\t0" in run("search", "docs.db", "b.csv", "-k", "1")[1]
+    assert upsert(run, "b.csv docs.db")[1].vectors[-1].tolist() == [170, 60]
+
+
+def test_a_formulas_error_is_missing_and_other_text_among_numbers_is_named(run):
+    rows = ["id,price,cost,v", 'a,5,1,"[1,2]"', 'b,20,2,"[1,3]"', 'c,#DIV/0!,$3,"[1,4]"']
+    Path("a.csv").write_text("\n".join(rows))
+    summary, stored = upsert(run, "a.csv docs.db")
+    assert [record.get("price") for record in stored.metadata] == [5, 20, None]
+    assert "cost is stored as text, since '$3' is no number" in summary

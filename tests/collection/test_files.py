@@ -89,8 +89,8 @@ def test_only_a_writer_creates_a_file_or_fills_an_empty_one(tmp_path):
 
 
 def read_and_try_to_write(path, **options):
-    with Collection(path, recall=0.9, **options) as docs:
-        assert docs.read_only and uses_index(docs) and docs.certificate["recall"].low == 0.9
+    with Collection(path, recall=0.97, **options) as docs:
+        assert docs.read_only and uses_index(docs) and docs.certificate["recall"].low == 0.97
         check_searches(docs)
         for call in (lambda: docs.upsert(0, X[1]), lambda: docs.delete(0), docs.optimize):
             with pytest.raises(InputError, match="read-only"):
