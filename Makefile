@@ -53,6 +53,7 @@ bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.files
 	$(BENCH) benchmarks.scale
 	$(BENCH) benchmarks.neighbors
+	$(BENCH) benchmarks.labelling
 	$(BENCH) benchmarks.durability
 
 bench-zadu: .venv/has-bench

@@ -40,6 +40,7 @@ from .outputs.label_certificate import LabelCertificate as LabelCertificate
 from .reducers.specs import reducer as reducer
 from .shrinking.plan import Plan as Plan
 from .shrinking.run import shrink as shrink
+from .splitting.kfold import LeakFreeKFold as LeakFreeKFold
 from .stores.catalog import connect as connect
 from .stores.catalog import register_store as register_store
 from .stores.store import Store as Store

@@ -23,25 +23,14 @@ def check(
         list[str] | None,
         Option(metavar="DATA", help="Other vectors of the same rows, to rank. Repeatable."),
     ] = None,
-    metric: Annotated[
-        str, Option(metavar="NAME", help="euclidean, cosine, precomputed or one of SciPy's.")
-    ] = "euclidean",
+    metric: flags.DistanceMetric = "euclidean",
     k: flags.K = 10,
-    twin_threshold: Annotated[
-        float | None,
-        Option(metavar="T", help="Near duplicates' distance, or cosine.  [default: from the data]"),
-    ] = None,
+    twin_threshold: flags.TwinThreshold = None,
     pred_probs: Annotated[
         str | None,
         Option(metavar="DATA", help="Your model's out-of-sample probabilities, by class."),
     ] = None,
-    standardize: Annotated[
-        bool | None,
-        Option(
-            "--standardize/--no-standardize",
-            help="Z-score the columns first.  [default: if the labels' error clearly falls]",
-        ),
-    ] = None,
+    standardize: flags.AutoStandardize = None,
     unlabelled: flags.Unlabelled = None,
     id_column: flags.Id = None,
     leave_out: flags.LeaveOut = None,

@@ -37,6 +37,20 @@ Groups = Annotated[
     str | None,
     Option("--groups", metavar="NAME", help="Each row's batch; neighbours come from the others."),
 ]
+DistanceMetric = Annotated[
+    str, Option(metavar="NAME", help="euclidean, cosine, precomputed or one of SciPy's.")
+]
+TwinThreshold = Annotated[
+    float | None,
+    Option(metavar="T", help="Near duplicates' distance, or cosine.  [default: from the data]"),
+]
+AutoStandardize = Annotated[
+    bool | None,
+    Option(
+        "--standardize/--no-standardize",
+        help="Z-score the columns first.  [default: if the labels' error clearly falls]",
+    ),
+]
 Scheduler = Annotated[
     str | None,
     Option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."),

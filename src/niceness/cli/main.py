@@ -17,6 +17,7 @@ from niceness.cli.index import index, search
 from niceness.cli.neighbors import neighbors
 from niceness.cli.reproduce import reproduce
 from niceness.cli.shrink import apply, recipe, shrink
+from niceness.cli.split import split
 from niceness.cli.upsert import upsert
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -29,7 +30,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 COMMANDS = (
-    audit, check, neighbors, shrink, apply, recipe, index, upsert, search, certify, tune,
+    audit, check, split, neighbors, shrink, apply, recipe, index, upsert, search, certify, tune,
     reproduce, demo,
 )  # fmt: skip
 for command in COMMANDS:

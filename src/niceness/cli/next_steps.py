@@ -105,6 +105,13 @@ def after_audit(context: Context, audits: list[Audit]) -> list[NextStep]:
     return []
 
 
+def after_split(context: Context, column: str, vector_name: str | None) -> list[NextStep]:
+    given = context.params
+    data = given["output"] + (f":{vector_name}" if vector_name else "")
+    text = "See whether a score on these parts can be believed:"
+    return [_again(context, text, "check", data=data, split=column)]
+
+
 def after_demo(context: Context) -> list[NextStep]:
     if context.params["html"] is None:
         return [_again(context, "Explore the maps on a page:", html=_unused("demo.html"))]

@@ -21,9 +21,11 @@ from niceness.report.graph_summary import graph_summary
 from niceness.report.index_summary import index_summary
 from niceness.report.label_summary import label_certificate_summary, propagated_summary
 from niceness.report.plan_summary import plan_summary
+from niceness.report.split_summary import split_summary
 from niceness.report.summary import Summary, Table, format_estimate
 from niceness.report.thesis_summary import reproduction_summary
 from niceness.shrinking.plan import Plan
+from niceness.splitting.run import Split
 from niceness.thesis.result import Reproduction
 from niceness.tuning.result import Tuning
 
@@ -43,6 +45,7 @@ summarize.register(Index, index_summary)
 summarize.register(NeighborGraph, graph_summary)
 summarize.register(PropagatedLabels, propagated_summary)
 summarize.register(LabelCertificate, label_certificate_summary)
+summarize.register(Split, split_summary)
 summarize.register(Tuning, tuning_summary)
 summarize.register(Certificate, certificate_summary)
 
