@@ -239,7 +239,7 @@ def explained(error: sqlite3.Error, path: Path) -> InputError:
         sqlite3.SQLITE_CANTOPEN: "check that the file exists, and its permissions",
         sqlite3.SQLITE_CORRUPT: "restore it from a backup",
         sqlite3.SQLITE_FULL: "free some space, and call again",
-        sqlite3.SQLITE_IOERR: "check the disk's free space, and close any deleted file of this name",
+        sqlite3.SQLITE_IOERR: "check the free space, and close any deleted file of this name",
     }
     remedy = remedies.get(_primary_code(error))
     return InputError(f"cannot use {path}: {error}" + (f"; {remedy}" if remedy else ""))
