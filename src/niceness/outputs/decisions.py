@@ -9,18 +9,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from niceness.base.errors import InputError
 from niceness.base.output import PathLike
 from niceness.base.serialising.documents import FORMAT
 from niceness.outputs.entries import Entry
 from niceness.outputs.fingerprint import Fingerprint
-from niceness.outputs.label_certificate import LabelCertificate
+from niceness.outputs.label_certificate import LabelCertificate, sample_order
 
 Page = Literal["check", "label"]
 
 ACCEPT, RELABEL, DROP, UNSURE = "accept", "relabel", "drop", "unsure"
 ACTIONS = {"check": (ACCEPT, RELABEL, DROP), "label": (RELABEL, UNSURE)}
 APPLIED_BY = {"check": "clean", "label": "label"}
+SAMPLE_SIZE = 300  # enough to show 99% accuracy, if none is found wrong
 
 
 class Decision(NamedTuple):
@@ -70,6 +73,16 @@ class Decisions:
         if not self.sample or self.sample.n_unanswered:
             return None
         return self.sample.certify(sum(a.action == ACCEPT for a in self.sample.answers.values()))
+
+
+def draw_sample(rows: np.ndarray, size: int, confidence_level: float, labels_hash: str) -> Sample:
+    """Return a sample of the rows, seeded by the hash of their labels.
+
+    So the same labels cannot be sampled again for a luckier result, and labels that have learnt
+    from one sample get an unrelated one.
+    """
+    drawn = sample_order(rows, int(labels_hash, 16))[:size]
+    return Sample(len(rows), confidence_level, tuple(drawn.tolist()), {})
 
 
 def read_decisions(path: PathLike, data: Fingerprint, page: Page = "check") -> Decisions:

@@ -1,5 +1,6 @@
 """A result as one HTML file that needs no network."""
 
+from collections.abc import Mapping
 from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -21,6 +22,12 @@ def page_html(result: object, summary: Summary, invocation: Invocation | None = 
         template, parts = "check.html", check_parts(result)
     else:
         template, parts = "page.html", search_parts(result)
+    return fill_template(template, summary, invocation, parts)
+
+
+def fill_template(
+    template: str, summary: Summary, invocation: Invocation | None, parts: Mapping[str, object]
+) -> str:
     loader = PackageLoader("niceness.report")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     # Scripts hold braces that a template would take for its own.

@@ -1,0 +1,183 @@
+// The controls around the table: the choice of a list, the keys, and the dialog for a label.
+
+const DIGITS = [..."1234567890"];
+const MAX_MATCHES = 50;
+
+const table = new RowTable(byId("rows"));
+const isCheck = review.page === "check";
+const isSample = () => table.list.kind === "sample";
+const lists = [...review.lists];
+// Changing an earlier label would change the propagated ones, which the sample is of.
+if (review.data && !review.sample?.propagated) {
+  const reading = "Every decision that the download holds" + (review.sample ? ", apart from the sample's." : ".");
+  lists.push({ kind: "decided", title: "Decided", reading, get rows() { return [...listed.keys()]; } });
+}
+let actions = [];
+
+function classes() {
+  const names = new Set(review.classes);
+  for (const { label } of [...listed.values(), ...answers.values()]) if (label) names.add(label);
+  return [...names];
+}
+
+function decide(decision) {
+  if (!table.current) return;
+  table.decisions.decide(table.current.row, decision);
+  update();
+  if (decision) table.move(1);
+}
+
+function relabel(label) {
+  decide(label === table.current?.label ? { action: "accept" } : { action: "relabel", label });
+}
+
+function takeSuggestion() {
+  const { suggestion, label } = table.current ?? {};
+  if (suggestion && suggestion !== label) relabel(suggestion);
+  else openChooser();
+}
+
+/** Up to ten classes get a digit each. A class that is a digit gets that one. */
+function classActions() {
+  const names = review.is_quantity ? [] : classes();
+  if (names.length > DIGITS.length) return [];
+  const free = DIGITS.filter((digit) => !names.includes(digit));
+  return names.map((name) => {
+    const isDigit = DIGITS.includes(name);
+    return [isDigit ? name : free.shift(), isDigit ? "" : name, () => relabel(name)];
+  });
+}
+
+/** Return each action as its key, its title and its function. */
+function currentActions() {
+  if (!review.data) return [];
+  const canRelabel = !isCheck || review.rows.label;
+  const hasSuggestions = table.list.suggestion;
+  return [
+    isCheck && ["a", "Accept", () => decide({ action: "accept" })],
+    canRelabel && ["r", hasSuggestions ? "Relabel as suggested" : isCheck ? "Relabel" : "Type a label", takeSuggestion],
+    hasSuggestions && ["o", "Other label", openChooser],
+    isCheck && ["d", "Drop", () => decide({ action: "drop" })],
+    !isCheck && ["x", "Unsure", () => decide({ action: "unsure" })],
+    ["u", "Undo", () => decide(null)],
+    ...(canRelabel ? classActions() : []),
+  ].filter(Boolean);
+}
+
+function update() {
+  actions = currentActions();
+  const buttons = actions.map(([key, title, act]) => {
+    const onclick = () => (focusRows(), act());
+    return element("button", { onclick }, element("kbd", {}, key), title && ` ${title}`);
+  });
+  byId("actions").replaceChildren(...buttons);
+  lists.forEach((list, place) => {
+    const tab = byId("lists").children[place];
+    tab.textContent = `${list.title} (${counted(list.rows.length)})`;
+    tab.setAttribute("aria-pressed", list === table.list);
+  });
+  byId("bound").hidden = !isSample();
+  if (isSample()) byId("bound").textContent = sampleBound();
+  if (review.data) {
+    const { rows } = table.list;
+    const done = rows.filter((row) => table.decisions.has(row)).length;
+    byId("progress").textContent = `${counted(done)} of ${counted(rows.length)} decided`;
+  }
+  table.refresh();
+}
+
+const focusRows = () => byId("rows").focus({ preventScroll: true });
+
+async function showList(list) {
+  byId("list-reading").textContent = list.reading;
+  byId("search").value = "";
+  await table.show(list, list.kind === "sample" ? answers : listed);
+  table.resume();
+  update();
+}
+
+function openChooser() {
+  if (!table.current) return;
+  byId("chooser-row").textContent = table.current.text || describe(table.current.row);
+  byId("typed").value = "";
+  listMatches();
+  byId("chooser").showModal();
+}
+
+/** List the classes that hold the typed text, and the text itself as a new one. */
+function listMatches() {
+  const typed = byId("typed").value.trim();
+  const rank = (name) => (name === typed ? -1 : name.toLowerCase().indexOf(typed.toLowerCase()));
+  const names = review.is_quantity ? [] : classes();
+  const matches = names.filter((name) => name === typed || rank(name) >= 0);
+  matches.sort((a, b) => rank(a) - rank(b) || (typed ? a.length - b.length : collator.compare(a, b)));
+  const options = matches.slice(0, MAX_MATCHES).map((name) => new Option(name, name));
+  const isNumber = /^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$/i.test(typed);
+  if (typed && !names.includes(typed) && (isNumber || !review.is_quantity)) {
+    const option = new Option(review.is_quantity ? typed : `New class: ${typed}`, typed);
+    options.splice(isNumber ? 0 : options.length, 0, option); // "1" is not short for "10"
+  }
+  byId("matches").replaceChildren(...options);
+  byId("matches").selectedIndex = typed ? 0 : -1;
+}
+
+function closeChooser(label) {
+  byId("chooser").close();
+  focusRows();
+  if (label) relabel(label);
+}
+
+function onChooserKey(event) {
+  const matches = byId("matches");
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  matches.selectedIndex = Math.max(0, Math.min(matches.length - 1, matches.selectedIndex + step));
+}
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("dialog")) return;
+  if (event.target === byId("search")) return event.key === "Enter" && focusRows();
+  const moves = {
+    ArrowDown: () => table.move(1),
+    ArrowUp: () => table.move(-1),
+    ArrowRight: () => table.turn(table.widget.getPage() + 1),
+    ArrowLeft: () => table.turn(table.widget.getPage() - 1),
+    "/": () => byId("search").focus(),
+  };
+  const act = actions.find(([key]) => key === event.key.toLowerCase())?.[2];
+  if (!act && !moves[event.key]) return;
+  event.preventDefault();
+  focusRows();
+  if (!act) moves[event.key]();
+  else if (!event.repeat) act(); // a key that is held down would decide on rows unseen
+}
+
+await table.ready;
+for (const list of lists) {
+  const onclick = () => (focusRows(), showList(list));
+  byId("lists").append(element("button", { onclick }));
+  const link = document.querySelector(`[data-list="${list.kind}"]`);
+  link?.addEventListener("click", () => showList(list).then(() => setTimeout(focusRows)));
+}
+byId("review").addEventListener("keydown", onKey);
+byId("rows").addEventListener("click", (event) => event.target.isConnected || focusRows());
+byId("search").addEventListener("input", (event) => table.search(event.target.value));
+byId("download")?.addEventListener("click", download);
+byId("typed").addEventListener("input", listMatches);
+byId("typed").addEventListener("keydown", onChooserKey);
+byId("matches").addEventListener("dblclick", () => closeChooser(byId("matches").value));
+byId("cancel").addEventListener("click", () => closeChooser());
+byId("chooser").addEventListener("submit", (event) => {
+  event.preventDefault();
+  if (byId("matches").value) closeChooser(byId("matches").value);
+});
+// The same page may be open in another tab.
+addEventListener("storage", () => {
+  listed.load();
+  answers.load();
+  update();
+});
+await showList(lists[0]);
+if (!isCheck) focusRows();
+document.body.dataset.ready = "";
