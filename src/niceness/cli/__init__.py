@@ -8,4 +8,5 @@ shared `flags`. Each imports NumPy and the rest only when it runs, so that `--he
 `searches` turn flags into the library's arguments, and `requirements` judges `--require`. `writing`
 prints or saves a result, and `answers` the rows that `niceness search` finds. For `upsert`,
 `records` reads the rows, `metadata` converts their other columns, and `storing` writes them.
+For `label`, `label_rounds` applies a person's decisions, and `label_outputs` writes the result.
 """

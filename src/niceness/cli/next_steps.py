@@ -21,6 +21,7 @@ from niceness.cli.reading import filter_column, qualified
 from niceness.cli.records import FileRecords
 from niceness.collection.database import is_collection
 from niceness.formats.source import Source, is_existing_source
+from niceness.outputs.decisions import SAMPLE_SIZE, Sample
 from niceness.report.plan_summary import recipe_advice
 from niceness.report.summary import NextStep
 
@@ -28,6 +29,8 @@ from niceness.report.summary import NextStep
 NOT_REPEATED = dict.fromkeys(("json", "html", "rows", "output", "require", "verbose"))
 CHECK_K = 10  # the default of `check`, which a graph with fewer neighbours cannot serve
 MAX_OWN_SEARCHES = 10_000  # more rows are too many to search for as a first try
+# The ending of a copy with new columns, by the input's format. Other tables become Parquet.
+ENDINGS = {"delimited": ".csv", "jsonl": ".jsonl", "h5ad": ".h5ad", "npy": ".npz", "npz": ".npz"}
 GATE_ADVICE = "To keep it so as the data changes, run this in your CI:"
 
 
@@ -139,6 +142,45 @@ def after_neighbors(context: Context, metric: str) -> list[NextStep]:
         return [NextStep("Load it in Python, where graph.indices has the neighbours:", code)]
     text = "Find duplicates and outliers with it, and wrong labels if you add --labels:"
     return [_again(context, text, "check", graph=graph, k=CHECK_K)]
+
+
+def after_label_page(context: Context, n_decisions: int) -> tuple[str, list[NextStep]]:
+    """Return where to save the page's download, and the steps that read it.
+
+    Its name has the number of decisions, so that a browser need not rename a later round's.
+    """
+    given, source = context.params, Source(context.params["data"])
+    stem = source.path.resolve().name.partition(".")[0]
+    name = f"{stem}-{'sample' if given['sample'] else 'labels'}-{n_decisions}.json"
+    file = _unused(str(Path(given["decisions"] or "").parent / name))
+    output = _unused(f"{stem}-labelled{ENDINGS.get(source.format, '.parquet')}")
+    opening = f"Label the rows on {given['html']}, and save its download as {file}. Then"
+    if given["sample"]:
+        text = f"{opening} write every row's label, and get the bound:"
+        return file, [_again(context, text, decisions=file, sample=None, output=output)]
+    text = "Or write every row's label:"
+    return file, [
+        _again(context, f"{opening} choose more rows:", decisions=file, html=given["html"]),
+        _again(context, text, decisions=file, n_next=None, output=output),
+    ]
+
+
+def after_label(context: Context, sample: Sample | None, labels: str | None) -> list[NextStep]:
+    """Return the step after `-o`. If none was propagated, `labels` names the written ones."""
+    given = context.params
+    if labels:
+        names = [given["labels"], *(given["leave_out"] or ())]
+        beside = [name for name in names if name and not is_existing_source(name)]
+        text = "Look for wrong labels and duplicates:"
+        return [_again(context, text, "check", labels=labels, leave_out=beside)]
+    if sample is None:
+        text = "Bound how many are wrong, by checking a random sample:"
+        return [_again(context, text, sample=SAMPLE_SIZE, html=_unused("sample.html"))]
+    if sample.n_unanswered:
+        text = "Finish the sample on its page, and save the download over the last. Then:"
+        return [_again(context, text, output=given["output"])]
+    text = "For better labels, which will need a sample of their own, label more rows:"
+    return [_again(context, text, n_next=100, html=_unused("label.html"))]
 
 
 def after_shrink(context: Context) -> list[NextStep]:

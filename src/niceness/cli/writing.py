@@ -12,7 +12,7 @@ from niceness.base.errors import InputError, printable, without_passwords
 from niceness.base.output import check_destination, write_text
 from niceness.cli.next_steps import command_line
 from niceness.report.summaries import summarize
-from niceness.report.summary import Invocation, NextStep
+from niceness.report.summary import Invocation, NextStep, Summary
 from niceness.report.terminal import plain_text
 
 
@@ -51,6 +51,12 @@ def report(
         data = without_passwords(str(given.get("data") or ""))
         write_text(html, page_html(result, summary, Invocation(command, data, saved)))
         print(f"Wrote the report to {printable(html)}.", file=sys.stderr)
+    print_summary(summary, context, as_json)
+
+
+def print_summary(summary: Summary, context: Context, as_json: Callable[[], str]) -> None:
+    """Write the JSON as asked, and print the summary unless the JSON goes to standard output."""
+    given, json = context.params, context.params["json"]
     if json == "-":
         sys.stdout.write(as_json())
     else:

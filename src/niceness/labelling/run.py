@@ -154,7 +154,7 @@ def _prepare(raw: RawInputs, may_standardize: bool, options: Options) -> tuple[D
         dataset = check_dataset(raw, options, 0, "vectors", can_sample=False)
     except NoLabels:
         return _prepare(replace(raw, labels=None), may_standardize, options)
-    if options.unlabelled is None and (markers := _missing_markers(dataset.labels)):
+    if options.unlabelled is None and (markers := missing_markers(dataset.labels)):
         dataset, notes = _prepare(raw, may_standardize, replace(options, unlabelled=markers))
         return dataset, [f"Rows marked {join_words(markers, 'or')} count as unlabelled.", *notes]
     notes = [WARNING + text for text in dataset.labels.warnings] if dataset.labels else []
@@ -165,7 +165,7 @@ def _prepare(raw: RawInputs, may_standardize: bool, options: Options) -> tuple[D
     return dataset, notes
 
 
-def _missing_markers(labels: Labels | None) -> list[str]:
+def missing_markers(labels: Labels | None) -> list[str]:
     """Return the values, such as scikit-learn's -1, that mean no label if nothing else does."""
     if labels is None or labels.n_missing:
         return []

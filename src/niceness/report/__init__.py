@@ -8,5 +8,5 @@ any layout. `terminal`, `notebook` and `page` lay that out.
 A page adds `sections`, from `audit_page`, `check_page` or `search_page`, and fills the Jinja
 `templates/`. Its `pictures` are Matplotlib `figures`, and `map_data` packs the points of its
 interactive maps. `review_data` has the lists of rows that a person decides on, for the pages of a
-check and of `niceness label`. `rows_file` writes per-row values as CSV or Parquet.
+check and of `niceness label` (`label_page`). `rows_file` writes per-row values as CSV or Parquet.
 """

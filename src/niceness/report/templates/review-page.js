@@ -117,8 +117,8 @@ function listMatches() {
     const option = new Option(review.is_quantity ? typed : `New class: ${typed}`, typed);
     options.splice(isNumber ? 0 : options.length, 0, option); // "1" is not short for "10"
   }
-  byId("matches").replaceChildren(...options);
-  byId("matches").selectedIndex = typed ? 0 : -1;
+  byId("choices").replaceChildren(...options);
+  byId("choices").selectedIndex = typed ? 0 : -1;
 }
 
 function closeChooser(label) {
@@ -128,7 +128,7 @@ function closeChooser(label) {
 }
 
 function onChooserKey(event) {
-  const matches = byId("matches");
+  const matches = byId("choices");
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (!step) return;
   event.preventDefault();
@@ -166,11 +166,11 @@ byId("search").addEventListener("input", (event) => table.search(event.target.va
 byId("download")?.addEventListener("click", download);
 byId("typed").addEventListener("input", listMatches);
 byId("typed").addEventListener("keydown", onChooserKey);
-byId("matches").addEventListener("dblclick", () => closeChooser(byId("matches").value));
+byId("choices").addEventListener("dblclick", () => closeChooser(byId("choices").value));
 byId("cancel").addEventListener("click", () => closeChooser());
 byId("chooser").addEventListener("submit", (event) => {
   event.preventDefault();
-  if (byId("matches").value) closeChooser(byId("matches").value);
+  if (byId("choices").value) closeChooser(byId("choices").value);
 });
 // The same page may be open in another tab.
 addEventListener("storage", () => {
