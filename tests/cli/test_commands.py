@@ -221,11 +221,7 @@ def test_check(run):
     assert has(document["checks"][0], "scores findings by_label twin_threshold notes pl_unary")
     assert run(*(line + "0.01").split())[0] == 1 and pd.read_csv("r.csv")["leaked"].sum() == 10
     page = Path("c.html").read_text()
-    assert (
-        "&lt;b&gt;=290&lt;/b&gt;" in page
-        and "<b>=290" not in page
-        and "Requirement not met" in page
-    )
+    assert r"\u003cb\u003e=290" in page and "<b>=290" not in page and "Requirement not met" in page
     assert has(
         json.loads(done(run, "check d.npz:X --labels y --embedding Z --standardize --json -")),
         "gaps",

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib.image import imread
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import niceness
 
@@ -23,14 +23,6 @@ def results(digits):
     ids = [f"{MARKUP}{row}" for row in range(len(X))]
     reductions = {MARKUP: "pca:2", "other": "random:2", "_b": "int4"}
     return niceness.compare(X, reductions, labels=np.char.add(MARKUP, y.astype(str)), ids=ids)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (path := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--enable-unsafe-swiftshader"])
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 // The controls around the table: the choice of a list, the keys, and the dialog for a label.
 
 const DIGITS = [..."1234567890"];
-const MAX_MATCHES = 50;
+const MAX_MATCHES = 500;
 
 const table = new RowTable(byId("rows"));
 const isCheck = review.page === "check";
@@ -13,6 +13,7 @@ if (review.data && !review.sample?.propagated) {
   lists.push({ kind: "decided", title: "Decided", reading, get rows() { return [...listed.keys()]; } });
 }
 let actions = [];
+let movedOnTo = null; // the row that the latest decision led to
 
 function classes() {
   const names = new Set(review.classes);
@@ -21,10 +22,18 @@ function classes() {
 }
 
 function decide(decision) {
-  if (!table.current) return;
-  table.decisions.decide(table.current.row, decision);
-  update();
+  const { current } = table;
+  if (!current) return;
+  table.decisions.decide(current.row, decision);
+  update(current);
   if (decision) table.move(1);
+  movedOnTo = table.current === current ? null : table.current;
+}
+
+/** Forget the current row's decision or, straight after making one, that one. */
+function undo() {
+  if (table.current === movedOnTo) table.move(-1);
+  decide(null);
 }
 
 function relabel(label) {
@@ -54,17 +63,17 @@ function currentActions() {
   const canRelabel = !isCheck || review.rows.label;
   const hasSuggestions = table.list.suggestion;
   return [
-    isCheck && ["a", "Accept", () => decide({ action: "accept" })],
+    isCheck && ["a", "Accept as it is", () => decide({ action: "accept" })],
     canRelabel && ["r", hasSuggestions ? "Relabel as suggested" : isCheck ? "Relabel" : "Type a label", takeSuggestion],
     hasSuggestions && ["o", "Other label", openChooser],
     isCheck && ["d", "Drop", () => decide({ action: "drop" })],
     !isCheck && ["x", "Unsure", () => decide({ action: "unsure" })],
-    ["u", "Undo", () => decide(null)],
+    ["u", "Undo", undo],
     ...(canRelabel ? classActions() : []),
   ].filter(Boolean);
 }
 
-function update() {
+function update(changed) {
   actions = currentActions();
   const buttons = actions.map(([key, title, act]) => {
     const onclick = () => (focusRows(), act());
@@ -83,7 +92,7 @@ function update() {
     const done = rows.filter((row) => table.decisions.has(row)).length;
     byId("progress").textContent = `${counted(done)} of ${counted(rows.length)} decided`;
   }
-  table.refresh();
+  table.refresh(changed);
 }
 
 const focusRows = () => byId("rows").focus({ preventScroll: true });
@@ -149,8 +158,9 @@ function onKey(event) {
   if (!act && !moves[event.key]) return;
   event.preventDefault();
   focusRows();
-  if (!act) moves[event.key]();
-  else if (!event.repeat) act(); // a key that is held down would decide on rows unseen
+  if (act) return event.repeat || act(); // a key that is held down would decide on rows unseen
+  movedOnTo = null;
+  moves[event.key]();
 }
 
 await table.ready;
@@ -161,8 +171,15 @@ for (const list of lists) {
   link?.addEventListener("click", () => showList(list).then(() => setTimeout(focusRows)));
 }
 byId("review").addEventListener("keydown", onKey);
-byId("rows").addEventListener("click", (event) => event.target.isConnected || focusRows());
-byId("search").addEventListener("input", (event) => table.search(event.target.value));
+byId("rows").addEventListener("click", (event) => {
+  movedOnTo = null;
+  if (event.target.closest(".tabulator-col")) table.turn(1); // it has just been sorted
+  if (!event.target.isConnected) focusRows(); // a page's button was replaced, and lost the focus
+});
+byId("search").addEventListener("input", (event) => {
+  table.search(event.target.value);
+  table.turn(1);
+});
 byId("download")?.addEventListener("click", download);
 byId("typed").addEventListener("input", listMatches);
 byId("typed").addEventListener("keydown", onChooserKey);

@@ -158,7 +158,8 @@ class RowTable {
     this.select(this.items[place]);
   }
 
-  refresh() {
-    for (const row of this.shown) row.reformat();
+  /** Draw this row again, or else all on the page. */
+  refresh(item) {
+    for (const row of this.shown) if (!item || row.getData() === item) row.reformat();
   }
 }
