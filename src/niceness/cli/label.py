@@ -32,14 +32,8 @@ def label(
         str | None, Option(metavar="FILE", help="The latest page's download, with all rounds.")
     ] = None,
     show: Annotated[str | None, Option(metavar="NAME", help="A text to show for each row.")] = None,
-    metric: Annotated[str, Option(metavar="NAME", help="euclidean or cosine.")] = "euclidean",
-    standardize: Annotated[
-        bool | None,
-        Option(
-            "--standardize/--no-standardize",
-            help="Z-score the columns first.  [default: if the labels' error clearly falls]",
-        ),
-    ] = None,
+    metric: flags.DistanceMetric = "euclidean",
+    standardize: flags.AutoStandardize = None,
     unlabelled: flags.Unlabelled = None,
     id_column: flags.Id = None,
     leave_out: flags.LeaveOut = None,
