@@ -14,6 +14,7 @@ thresholds are heuristics that trade missed faults against false alarms, and `do
 | `measuring`, `measured`, `neighbors` | The order of the tests; their values; the k-NN lists |
 | `approximate/` | Lists from a graph, and bounds on its errors |
 | `duplicates/`, `duplicate_scores`, `outliers`, `labels/` | The tests of rows and of labels |
+| `cleaning/` | The rows to keep, and a person's decisions |
 | `splits`, `shift` | The tests of a train/test split |
 | `findings`, `verdict`, `ranking` | What to fix; the conclusion; the best of several embeddings |
 | `result`, `fields`, `catalog`, `saved` | The result, the meaning of its scores, and its JSON |

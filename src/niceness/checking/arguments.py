@@ -30,6 +30,13 @@ class SplitParts:
     def is_training(self) -> np.ndarray:
         return self.codes == 0
 
+    @property
+    def guess_note(self) -> str:
+        return (
+            f"No part is called train, so the largest, {self.names[0]!r}, is taken as the "
+            "training rows."
+        )
+
 
 @dataclass(frozen=True)
 class CheckRequest:

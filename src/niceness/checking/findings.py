@@ -108,8 +108,8 @@ def _leak_findings(measured: Measured, split: SplitParts) -> Iterator[Finding]:
         have = _as_found(measured, "has" if count == 1 else "have")
         text = (
             f"{count:,} of the {counted((~split.is_training).sum(), 'test row')} "
-            f"{have} a duplicate or near duplicate among the training rows. Remove them from one "
-            "side, or split by the column split_group."
+            f"{have} a duplicate or near duplicate among the training rows. The column keep "
+            "drops those training rows; or split by the column split_group."
         )
         yield _finding(measured, "leaked", text, measured.rows["leaked"], "twin_score")
     if (mask := measured.shared_by_test_parts) is not None and mask.any():
@@ -142,8 +142,8 @@ def _row_findings(measured: Measured) -> Iterator[Finding]:
     if (mask := groups >= 0).any():
         text = (
             f"{mask.sum():,} rows {_as_found(measured, 'form')} "
-            f"{counted(groups.max() + 1, 'group')} of duplicates or near duplicates. Keep one row "
-            "of each duplicate_group, or split by the column split_group."
+            f"{counted(groups.max() + 1, 'group')} of duplicates or near duplicates. Keep the "
+            "rows that the column keep marks, or split by the column split_group."
         )
         yield _finding(measured, "twins", text, mask, "twin_score")
     if count := rows["outlier"].sum():

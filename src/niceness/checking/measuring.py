@@ -23,7 +23,7 @@ def measure(
     dataset: Dataset, data: Representation, request: CheckRequest, options: Options
 ) -> Measured:
     """Run every test. `Measured` says how `data` may differ from the data set's original."""
-    dataset = _exact_if_small(dataset)
+    dataset = exact_if_small(dataset)
     space, split, threshold = data.space, request.split, request.threshold
     firsts, key = (
         data.first_identical(),
@@ -33,7 +33,7 @@ def measure(
     if not dataset.uses_graph:
         linker = None if key is None else Components(space, key, firsts)
         training = splits.nearest_training_shortlist(space, split) if split else None
-    labelled = _exact_if_small(dataset.labelled_subset(options.k))
+    labelled = exact_if_small(dataset.labelled_subset(options.k))
     curves = LabelCurves(labelled, options) if dataset.labels else None
     for_curves = curves.shared_reductions if curves else []
     others = [each for each in (linker, training) if each]
@@ -64,7 +64,7 @@ def measure(
     return measured
 
 
-def _exact_if_small(dataset: Dataset) -> Dataset:
+def exact_if_small(dataset: Dataset) -> Dataset:
     """Return the data set without a graph, if every row would be searched exactly anyway."""
     is_needless = dataset.uses_graph and dataset.n_rows <= N_ANCHORS
     return replace(dataset, uses_graph=False, given_graph=None) if is_needless else dataset

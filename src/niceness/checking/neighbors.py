@@ -31,6 +31,8 @@ from niceness.measures.labels import label_scores
 SCALE_RANK = 10
 # This many neighbours vote on each label.
 N_VOTERS = 50
+# Exact lists have this many more neighbours, to replace those that are dropped as duplicates.
+N_SPARES = 6
 BLOCK_ROWS = 2**13
 
 
@@ -44,6 +46,7 @@ class KnnGraph:
     voters: np.ndarray  # (n_rows, N_VOTERS), nearly in order; may be just `indices` without labels
     totals: dict[TileReduction, Any] = field(default_factory=dict)  # of others that shared the pass
     anchors: "Anchors | None" = None  # if the lists are from an approximate graph
+    with_spares: TopK | None = None  # longer `indices` and `keys`, if they are exact
 
     def label_score(self, name: str) -> Estimate:
         """Return the mean of one of `label_scores`, with an interval for the graph's error."""
@@ -103,14 +106,26 @@ def search_exactly(
     """Compare these ascending rows with all rows, and run the `others` in the same pass."""
     space, labels, n_rows = dataset.space, dataset.label_codes, dataset.n_rows
     voting = [] if labels is None else [Shortlist(space, len(queries), min(N_VOTERS, n_rows - 1))]
-    width = _width(space, options)
+    n_listed = _width(space, options)
+    width = max(n_listed, min(SCALE_RANK + N_SPARES, n_rows - 1))
     scorer = partial(
         _lists_and_scores, options.k, width, labels, tie_priorities(space.n_rows, options.seed)
     )
     pipeline = NeighborPipeline(options.runner, space, queries, width, scorer)
     (rows,), totals = pipeline.run([], [*voting, *others])
-    voters = members_of(np.sort(totals.pop(voting[0]).heaps, axis=1)) if voting else rows["members"]
-    return KnnGraph(rows.pop("members"), rows.pop("keys"), rows, voters, totals)
+    with_spares = rows.pop("members"), rows.pop("keys")
+    indices, keys = (lists[:, :n_listed].copy() for lists in with_spares)
+    voters = members_of(np.sort(totals.pop(voting[0]).heaps, axis=1)) if voting else indices
+    return KnnGraph(indices, keys, rows, voters, totals, with_spares=with_spares)
+
+
+def break_ties(
+    rows: np.ndarray, members: np.ndarray, closer: np.ndarray, priorities: np.ndarray
+) -> np.ndarray:
+    """Return the order of each row's `members`, given how many are `closer` than each."""
+    # Counting from a row's own priority gives each row a different order among ties.
+    tie_breaks = (priorities[members] - priorities[rows, None]) % len(priorities)
+    return np.lexsort((tie_breaks, np.where(members >= 0, closer, len(priorities))))
 
 
 def listed_label_scores(
@@ -145,11 +160,8 @@ def _width(space: Space, options: Options) -> int:
 def _lists_and_scores(
     k: int, width: int, labels: np.ndarray | None, priorities: np.ndarray, batch: Neighborhoods
 ) -> RowValues:
-    near, n_rows = batch.original, len(priorities)
-    # Counting from a row's own priority gives each row a different order among ties.
-    tie_breaks = (priorities[near.members] - priorities[batch.rows, None]) % n_rows
-    ranks = np.where(near.members >= 0, near.ranks.closer, n_rows)
-    order = np.lexsort((tie_breaks, ranks))[:, :width]
+    near = batch.original
+    order = break_ties(batch.rows, near.members, near.ranks.closer, priorities)[:, :width]
     members, keys = (np.take_along_axis(lists, order, 1) for lists in (near.members, near.keys))
     values = {"members": members, "keys": keys}
     return values if labels is None else values | label_scores(near, batch.rows, labels, k)

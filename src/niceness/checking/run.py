@@ -15,6 +15,8 @@ from niceness.base.wording import counted
 from niceness.checking import arguments
 from niceness.checking.arguments import CheckRequest
 from niceness.checking.catalog import CHECK_SCORES
+from niceness.checking.cleaning.preference import preference_ranks
+from niceness.checking.cleaning.rounds import Deduplicator, Round
 from niceness.checking.fields import is_quantity
 from niceness.checking.findings import collect_findings
 from niceness.checking.measured import Measured
@@ -184,7 +186,7 @@ def _check_one(name: str, raw: RawInputs, request: CheckRequest, options: Option
         rows["text"] = arguments.check_texts(texts, dataset.n_rows)
     if request.split:
         rows["part"] = np.array(request.split.names, object)[request.split.codes]
-    as_given = dataset.original
+    deduplicator, as_given = Deduplicator(raw, dataset, request, options), dataset.original
     given = raw.original if options.standardize else as_given.vectors
     notes: list[str] = []
     if request.may_standardize and can_standardize(dataset):
@@ -193,6 +195,7 @@ def _check_one(name: str, raw: RawInputs, request: CheckRequest, options: Option
         notes = list(column_notes(as_given.vectors, options))
     data = dataset.original if distance is None else as_given
     measured = measure(dataset, data, request, options)
+    _add_keep(measured, deduplicator)
     notes += _notes(measured)
     median = float(data.space.distances(np.median(measured.duplicates.thresholds)))
     return Check(
@@ -218,6 +221,14 @@ def _check_one(name: str, raw: RawInputs, request: CheckRequest, options: Option
         _fingerprint=fingerprint_of(given, dataset.labels),
         **provenance(raw, rows["row"], notes),
     )
+
+
+def _add_keep(measured: Measured, deduplicator: Deduplicator) -> None:
+    graph, duplicates, labels = measured.graph, measured.duplicates, measured.dataset.label_codes
+    ranks = preference_ranks(duplicates.groups, graph.indices, labels, measured.request.split)
+    first = Round(replace(measured.dataset, original=measured.data), graph, duplicates)
+    keepers = deduplicator.keepers(first, measured.firsts, ranks)
+    measured.rows |= {"keep": keepers < 0, "duplicate_of": keepers}
 
 
 def _graph_summary(measured: Measured) -> GraphSummary | None:
@@ -247,10 +258,7 @@ def _by_label(measured: Measured) -> Columns:
 
 def _notes(measured: Measured) -> Iterator[str]:
     if (split := measured.request.split) and split.is_guess:
-        yield (
-            f"No part is called train, so the largest, {split.names[0]!r}, is taken as the "
-            "training rows."
-        )
+        yield split.guess_note
     if groups := measured.duplicates.ambiguous:
         radius = measured.data.space.distances(np.array(max(group.radius for group in groups)))
         threshold = _as_user_threshold(2 * float(radius), measured.options)

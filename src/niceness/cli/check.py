@@ -102,7 +102,7 @@ def check(
     if rows is not None:
         write_rows(checks, rows, "embedding" if embedding else None)
     result = CheckComparison(checks) if embedding else checks[0]
-    steps = after_check(context, checks[0])
+    steps = after_check(context, checks[0], inputs)
     report(result, context, lambda: checks_json(result, with_rows=False), steps)
     if any(check_details(found).unmet for found in checks):
         raise Exit(1)

@@ -12,6 +12,7 @@ from niceness.base.errors import InputError, out_of_memory, printable, without_p
 from niceness.cli.audit import audit, demo
 from niceness.cli.certify import certify, tune
 from niceness.cli.check import check
+from niceness.cli.clean import clean
 from niceness.cli.compiling import compile_kernels
 from niceness.cli.index import index, search
 from niceness.cli.label import label
@@ -31,8 +32,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 COMMANDS = (
-    audit, check, split, label, neighbors, shrink, apply, recipe, index, upsert, search, certify,
-    tune, reproduce, demo,
+    audit, check, clean, split, label, neighbors, shrink, apply, recipe, index, upsert, search,
+    certify, tune, reproduce, demo,
 )  # fmt: skip
 for command in COMMANDS:
     app.command()(command)

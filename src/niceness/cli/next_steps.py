@@ -12,14 +12,18 @@ from niceness.auditing.fields import audit_details
 from niceness.auditing.result import Audit
 from niceness.auditing.verdict import GOOD, judgements
 from niceness.base.errors import passwords_in
+from niceness.base.wording import counted
 from niceness.certifying.certificate import Certificate
 from niceness.certifying.targets.catalog import TARGETS
 from niceness.certifying.workload import STORED_ROWS
+from niceness.checking.cleaning.cleaned import Cleaned
 from niceness.checking.result import Check
+from niceness.cli.clean_copy import CleanCopy
 from niceness.cli.flags import Arguments
-from niceness.cli.reading import filter_column, qualified
+from niceness.cli.reading import Inputs, filter_column, qualified
 from niceness.cli.records import FileRecords
 from niceness.collection.database import is_collection
+from niceness.engine.spaces.metrics import PRECOMPUTED
 from niceness.formats.source import Source, is_existing_source
 from niceness.outputs.decisions import SAMPLE_SIZE, Sample
 from niceness.report.plan_summary import recipe_advice
@@ -121,7 +125,33 @@ def after_demo(context: Context) -> list[NextStep]:
     return [NextStep("See how to audit your own file:", "niceness audit --help")]
 
 
-def after_check(context: Context, check: Check) -> list[NextStep]:
+def after_check(context: Context, check: Check, inputs: Inputs) -> list[NextStep]:
+    return _cleaning_step(context, check, inputs) or _working_step(context, check)
+
+
+def _cleaning_step(context: Context, check: Check, inputs: Inputs) -> list[NextStep]:
+    """Return the step that drops the duplicates, if there are some and a copy can be written."""
+    given, n_dropped = context.params, check.n_rows - int(check.rows["keep"].sum())
+    ending = CleanCopy(inputs, given["labels"], given["split"]).usual_ending()
+    if not (n_dropped and ending) or given["embedding"] or check.metric == PRECOMPUTED:
+        return []
+    others = [inputs.own_column(given[flag]) for flag in ("groups", "show") if given[flag]]
+    leave_out = [*(given["leave_out"] or ()), *filter(None, others)]
+    text = f"Drop {counted(n_dropped, 'duplicate')}, in a copy that has all the columns:"
+    return [_again(context, text, "clean", output=_unused(f"clean{ending}"), leave_out=leave_out)]
+
+
+def after_clean(context: Context, cleaned: Cleaned, copy: Arguments) -> list[NextStep]:
+    """Return the check of the copy, if enough rows are left. `copy` has the flags that read it."""
+    labels, split, keep = cleaned.review.labels, cleaned.split, cleaned.keep
+    if split and not 0 < split.is_training[keep].mean() < 1:
+        return []
+    if (keep & (labels.codes >= 0) if labels else keep).sum() <= CHECK_K:
+        return []
+    return [_again(context, "Check the rows that are left:", "check", graph=None, **copy)]
+
+
+def _working_step(context: Context, check: Check) -> list[NextStep]:
     if check.findings and context.params["rows"] is None:
         text = "Work through the findings in order, and check again. This saves their rows:"
         return [_again(context, text, rows=_unused("rows.csv"))]

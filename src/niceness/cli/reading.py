@@ -87,6 +87,11 @@ class Inputs:
         """Return a column of the same file, or the values of another `DATA`, in our row order."""
         return self._ordered(text, lambda source, name: source.column(name, self.n_rows))
 
+    def own_column(self, text: str) -> str | None:
+        """Return the name of the column that a flag refers to, unless it is in another file."""
+        source, name = self._locate(text)
+        return source.contents.column_name(name) if source is self.source else None
+
     def labels(self, text: str | None) -> ColumnLike | None:
         return self._ordered(
             text, lambda source, name: source.labels(name, self.n_rows, self.unlabelled)

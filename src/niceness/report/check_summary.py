@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from niceness.base.errors import join_names
 from niceness.base.wording import counted, join_words, number, percent
 from niceness.checking.catalog import CHECK_SCORES
@@ -44,6 +46,10 @@ def check_summary(result: Check | CheckComparison) -> Summary:
         "Work through the findings in order, and check again. This table marks their rows:",
         "result.to_frame()",
     )
+    steps = [step] if first.findings and first.rows else []
+    if isinstance(result, Check) and not np.all(result.rows.get("keep", True)):
+        text = "This mask leaves out the duplicates, and so any leaks:"
+        steps.append(NextStep(text, 'result.rows["keep"]'))
     return Summary(
         f"{title}, standardized" if first.standardized else title,
         verdict,
@@ -53,7 +59,7 @@ def check_summary(result: Check | CheckComparison) -> Summary:
         notes=list(dict.fromkeys(note for check in checks for note in check.notes))
         + list(_on_missed_rows(first)),
         unmet=[text for check in checks for text in check_details(check).unmet],
-        steps=[step] if first.findings and first.rows else [],
+        steps=steps,
         details=list(_details(checks)),
         all_scores=Table(header, rows),
         terms=CHECK_SCORES,

@@ -66,9 +66,13 @@ def write_columns(columns: dict[str, np.ndarray], path: PathLike) -> None:
 
             pq.write_table(pa.table(columns), draft)
         else:
-            with draft.open("w", newline="", encoding="utf-8") as file:
-                safe = {name: _without_formulas(values) for name, values in columns.items()}
-                write_delimited(safe, file, DELIMITERS[suffix])
+            write_text_columns(columns, draft, DELIMITERS[suffix])
+
+
+def write_text_columns(columns: dict[str, np.ndarray], draft: Path, delimiter: str) -> None:
+    with draft.open("w", newline="", encoding="utf-8") as file:
+        safe = {name: _without_formulas(values) for name, values in columns.items()}
+        write_delimited(safe, file, delimiter)
 
 
 def write_delimited(
@@ -91,7 +95,7 @@ def _without_formulas(values: np.ndarray) -> np.ndarray:
     return np.array([f"'{text}" if _is_formula(text) else text for text in values.tolist()], object)
 
 
-def _is_formula(text: str | None) -> bool:
-    if text is None:
+def _is_formula(text: object) -> bool:
+    if not isinstance(text, str):
         return False
     return text.lstrip(" ").startswith(FORMULA_STARTS) and not NUMBER.fullmatch(text.strip(" "))

@@ -62,6 +62,14 @@ def write_copy(source: Source, path: PathLike, edits: Edits, inputs: Iterable[Pa
             (arrays.write_npy if ending == ".npy" else arrays.write_npz)(contents, edits, draft)
 
 
+def usual_ending(source: Source, adds_columns: bool = False) -> str:
+    """Return the file's own ending if a copy can have it, and otherwise one that it can."""
+    formats = _output_formats(source.contents, adds_columns)
+    if FORMATS.get(own := _ending(source.path)[0]) in formats:
+        return own
+    return next(ending for ending, name in FORMATS.items() if name == formats[0])
+
+
 def _output_formats(contents: Contents, adds_columns: bool) -> tuple[str, ...]:
     """Return the formats that can hold all the file's columns with their types."""
     if isinstance(contents, Delimited):
