@@ -24,6 +24,17 @@ def test_chosen_rows_teach_more_than_random_ones(rng):
     assert chosen < 0.6 * random
 
 
+def test_columns_in_other_units_are_standardised_in_every_round(rng):
+    X, y = zoo.clusters(rng, 600, 8, 3, separation=2)
+    X[:, 3] = 1000 * rng.normal(size=600)
+    rows = niceness.rows_to_label(X, n=15)
+    assert rows.tolist() == niceness.rows_to_label(X, n=15, standardize=True).tolist()
+    spread = niceness.propagate_labels(X, only(y, rows))
+    assert np.mean(spread.labels == y) > 0.95 and "were standardised" in spread.notes[0]
+    components = niceness.reducer("pca:8").fit_transform(X)
+    assert not niceness.propagate_labels(components, only(y, rows)).notes
+
+
 @pytest.mark.parametrize("n_labelled", [0, 1, 200])
 def test_a_rare_class_is_found(rng, n_labelled):
     X, y = zoo.clusters(rng, 4000, 40, 3, separation=0.3)

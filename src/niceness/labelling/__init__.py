@@ -9,6 +9,7 @@ hand decide how far the graph is trusted, and the sum is a calibrated probabilit
 | --- | --- |
 | `run`, `result` | `rows_to_label` and `propagate_labels`; the second's result |
 | `geometry` | The rows as coordinates and as a graph, and label spreading over that |
+| `units` | Whether to z-score the columns |
 | `models`, `pooling` | The four models; their weights, and each row's confidence |
 | `selection` | Which rows a person should label next |
 

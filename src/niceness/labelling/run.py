@@ -11,7 +11,6 @@ from niceness.base.call_context import call_context
 from niceness.base.errors import WARNING, InputError
 from niceness.base.types import ColumnLike, MatrixLike, Metric, RandomState, Unlabelled
 from niceness.base.wording import counted, join_words
-from niceness.checking.standardizing import standardize_if_better
 from niceness.data.labels import MISSING_MARKERS, Labels, NoLabels, label_as_text
 from niceness.inputs.dataset import Dataset, check_dataset
 from niceness.inputs.notes import emit_warnings
@@ -21,6 +20,7 @@ from niceness.labelling.geometry import N_NEIGHBORS, Geometry
 from niceness.labelling.pooling import predict
 from niceness.labelling.result import PropagatedLabels
 from niceness.labelling.selection import choose_rows
+from niceness.labelling.units import has_mixed_units
 from niceness.outputs.finding import Finding
 from niceness.outputs.rows import provenance
 
@@ -51,6 +51,8 @@ def rows_to_label(
     ----------
     labels : array-like of shape (n_rows,), optional
         The classes so far, with None, NaN or empty text for a row that has none yet.
+    standardize : bool or "auto"
+        Z-score the columns first. The default does so if they seem to be in different units.
     graph : NeighborGraph, sparse matrix, integer array or str, optional
         At least ten neighbours of each row. Pass one to save building it in every round.
     """
@@ -159,9 +161,12 @@ def _prepare(raw: RawInputs, may_standardize: bool, options: Options) -> tuple[D
         return dataset, [f"Rows marked {join_words(markers, 'or')} count as unlabelled.", *notes]
     notes = [WARNING + text for text in dataset.labels.warnings] if dataset.labels else []
     emit_warnings(notes)
-    if may_standardize and raw.graph is None:  # a graph is of the columns as they were given
-        dataset, more = standardize_if_better(dataset, options)
-        notes += more
+    if may_standardize and raw.graph is None and has_mixed_units(dataset):
+        dataset = check_dataset(raw, replace(options, standardize=True), name="vectors")
+        notes.append(
+            "The columns were standardised, because their scales differ widely. To keep them as "
+            "they are, pass standardize=False (--no-standardize)."
+        )
     return dataset, notes
 
 
