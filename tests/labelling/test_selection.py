@@ -36,7 +36,8 @@ def test_columns_in_other_units_are_standardised_in_every_round(rng):
 
 
 @pytest.mark.parametrize("n_labelled", [0, 1, 200])
-def test_a_rare_class_is_found(rng, n_labelled):
+def test_a_rare_class_is_found_beyond_the_rows_that_the_models_see(rng, monkeypatch, n_labelled):
+    monkeypatch.setattr("niceness.labelling.selection.MAX_MODELLED_ROWS", 150)
     X, y = zoo.clusters(rng, 4000, 40, 3, separation=0.3)
     X[:16], y[:16] = X[:16] + rng.normal(size=40) * 1.2, 3
     rows = niceness.rows_to_label(X, only(y, np.arange(16, 16 + n_labelled)), 30)

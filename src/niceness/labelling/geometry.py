@@ -1,6 +1,7 @@
 """What the models see of the rows: their leading coordinates, and a weighted neighbour graph."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -25,10 +26,10 @@ STAGE = "Spreading the labels"
 
 
 class Geometry:
-    """`coordinates` have a median squared length of 1, so that constants suit any data."""
+    """`project` gives rows' coordinates, with a median squared length of 1 in any data."""
 
     def __init__(self, dataset: Dataset, options: Options) -> None:
-        self.coordinates, self.n_rows = _coordinates(dataset, options.seed), dataset.n_rows
+        self.project, self.n_rows = _projection(dataset, options.seed), dataset.n_rows
         goal = GraphGoal(min(N_NEIGHBORS, self.n_rows - 1), GRAPH_RECALL, seed=options.seed)
         knn = approximate_knn(dataset, goal, options.runner)
         ratios = knn.keys / knn.keys[:, -1:].clip(min=1e-300)
@@ -38,6 +39,12 @@ class Geometry:
         self.roots = np.sqrt(edges.sum(axis=1))[:, None]  # of the rows' degrees
         scaling = diags_array(1 / self.roots[:, 0])
         self.normalized = csr_array(scaling @ edges @ scaling)
+
+    @cached_property
+    def coordinates(self) -> np.ndarray:
+        rows = np.arange(self.n_rows)
+        out = np.empty((self.n_rows, self.project(rows[:1]).shape[1]), np.float32)
+        return fill_rows(out, lambda span: self.project(rows[span]), 2048, "Projecting the rows")
 
     def spread(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return label spreading (Zhou and others, 2004) of these rows' values to all rows.
@@ -80,11 +87,9 @@ class Geometry:
         return np.hstack(executor.map(function, parts, STAGE))
 
 
-def _coordinates(dataset: Dataset, seed: int) -> np.ndarray:
+def _projection(dataset: Dataset, seed: int) -> Callable[[np.ndarray], np.ndarray]:
     mds = LandmarkMds(dataset.space, N_LANDMARKS, N_COMPONENTS, seed)
     if not (width := mds.axes.shape[1]):  # the landmarks are identical
-        return np.zeros((dataset.n_rows, 1), np.float32)
+        return lambda rows: np.zeros((len(rows), 1))
     squares = np.square(mds.coordinates(mds.among)).sum(axis=1)
-    project = mds.linear_map(np.eye(width) / np.sqrt(max(np.median(squares), squares.mean() / 100)))
-    rows, out = np.arange(dataset.n_rows), np.empty((dataset.n_rows, width), np.float32)
-    return fill_rows(out, lambda span: project(rows[span]), 2048, "Finding the principal axes")
+    return mds.linear_map(np.eye(width) / np.sqrt(max(np.median(squares), squares.mean() / 100)))

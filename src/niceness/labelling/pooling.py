@@ -35,12 +35,11 @@ class _HeldOut(NamedTuple):
     is_isolated: np.ndarray
 
 
-def predict(geometry: Geometry, labels: Labels, seed: int, n_folds: int = N_FOLDS) -> Prediction:
-    """Return every row's class. The weights are fitted on `n_folds` fifths of the labelled rows."""
+def predict(geometry: Geometry, labels: Labels, seed: int) -> Prediction:
     n_classes, codes = len(labels.names), labels.codes[labels.rows]
     what = f"predicting {n_classes:,} classes for {geometry.n_rows:,} rows"
     require_memory(32 * geometry.n_rows * n_classes, what, "use fewer rows or classes")
-    held = _held_out(geometry, labels, seed, n_folds)
+    held = _held_out(geometry, labels, seed)
     weights = _fit_weights(held)
     models = Models(geometry, labels.rows, codes, n_classes)
     pairs = zip(weights.tolist(), models.predictions(slice(None)), strict=True)
@@ -62,14 +61,14 @@ def isolated(reach: np.ndarray) -> np.ndarray:
     return reach <= MIN_REACH * np.median(reach)
 
 
-def _held_out(geometry: Geometry, labels: Labels, seed: int, n_folds: int) -> _HeldOut:
+def _held_out(geometry: Geometry, labels: Labels, seed: int) -> _HeldOut:
     """Hold out stratified folds. A class with one label has nothing to be predicted from."""
     codes, n_classes = labels.codes[labels.rows], len(labels.names)
     generator, folds = np.random.default_rng([seed, 1]), np.empty(len(codes), int)
     folds[np.lexsort((generator.random(len(codes)), codes))] = np.arange(len(codes)) % N_FOLDS
     folds[np.bincount(codes)[codes] == 1] = -1
     parts = [(np.zeros((0, n_classes, len(PRIOR_WEIGHTS))), codes[:0], np.zeros(0, bool))]
-    for fold in np.unique(folds[folds >= 0])[:n_folds]:
+    for fold in np.unique(folds[folds >= 0]):
         models = Models(geometry, labels.rows[folds != fold], codes[folds != fold], n_classes)
         rows = generator.permutation(labels.rows[folds == fold])[:MAX_HELD_OUT_ROWS]
         predictions = np.stack(list(models.predictions(rows)), axis=2)

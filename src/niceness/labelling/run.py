@@ -117,7 +117,7 @@ def next_rows(raw: RawInputs, count: int, may_standardize: bool, options: Option
         free = np.flatnonzero(labels.codes < 0) if labels else np.arange(dataset.n_rows)
         if len(free) <= count:
             return free
-        return choose_rows(Geometry(dataset, options), labels, count, options.seed)
+        return choose_rows(dataset, count, options)
 
 
 def propagate(raw: RawInputs, may_standardize: bool, options: Options) -> PropagatedLabels:
