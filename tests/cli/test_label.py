@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from scipy.stats import binom
 import niceness
 from niceness.checking.fields import check_details
 from niceness.data.labels import check_labels
-from niceness.outputs.decisions import draw_sample, read_decisions
+from niceness.outputs.decisions import Decision, draw_sample, read_decisions
 from niceness.outputs.fingerprint import fingerprint_of, hash_labels
 from niceness.report.review_data import sample_data
 
@@ -61,6 +62,8 @@ def test_a_file_of_format_1():
     assert decisions.listed == {0: ("drop", None), 1: ("accept", None), 4: ("relabel", "bird")}
     assert decisions.by_row[1] == ("relabel", "dog") and decisions.sample.rows == (3, 1, 5)
     assert decisions.certificate == niceness.LabelCertificate(5, 3, 2, 0.95)
+    dropped = replace(decisions, listed={3: Decision("drop")})
+    assert dropped.by_row[3].action == "drop" and dropped.certificate == decisions.certificate
 
 
 @pytest.mark.parametrize(

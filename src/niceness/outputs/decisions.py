@@ -64,8 +64,9 @@ class Decisions:
 
     @property
     def by_row(self) -> dict[int, Decision]:
-        """Every decision. For a row that has two, the answer in the sample counts."""
-        return {**self.listed, **(self.sample.answers if self.sample else {})}
+        """Every decision. The sample's answer overrides a row's other one, unless that drops it."""
+        dropped = {row: each for row, each in self.listed.items() if each.action == DROP}
+        return {**self.listed, **(self.sample.answers if self.sample else {}), **dropped}
 
     @property
     def certificate(self) -> LabelCertificate | None:
