@@ -142,6 +142,28 @@ def test_the_bound_needs_the_whole_sample_and_is_pythons(visit, result, tmp_path
     )
 
 
+def test_clean_applies_a_page_of_the_command_or_of_python(visit, run, digits, tmp_path):
+    X, y = (part[:200].copy() for part in digits)
+    X[:20:2], y[:20:2] = X[1:20:2], y[1:20:2]
+    pd.DataFrame(X).add_prefix("p").assign(y=y, number=range(200)).to_csv("d.csv", index=False)
+    out = run("check", "d.csv", "--labels", "y", "--show", "number", "--html", "c.html")[1]
+    page = visit("c.html")
+    choose(page, "Duplicates")
+    assert rows(page)[:2] == [0, 1] and column(page, "cleaning")[:2] == ["keeps", "drops"]
+    page.keyboard.type("d7")
+    download(page, tmp_path)
+    line = shlex.split(out.splitlines()[-1])[1:]
+    assert run(*line)[0] == 0
+    assert pd.read_csv("clean.csv").loc[0, ["number", "y"]].tolist() == [1, 7]
+
+    page = visit(niceness.check(X, y))
+    choose(page, "Random sample")
+    page.keyboard.type("a" * 30)
+    download(page, tmp_path).replace("d-decisions.json")
+    most = int(LabelCertificate(200, 30, 30)["wrong"].high)
+    assert re.search(rf"at most {most - 1} of its", " ".join(run(*line)[1].split()))  # 1 corrected
+
+
 def test_a_check_of_an_earlier_release_is_listed_but_takes_no_decisions(visit):
     page = visit(niceness.load(FIXTURES / "check-1.json"))
     assert rows(page) and not page.locator("#download, #actions button").count()

@@ -24,8 +24,9 @@ from niceness.cli.reading import Inputs, filter_column, qualified
 from niceness.cli.records import FileRecords
 from niceness.collection.database import is_collection
 from niceness.engine.spaces.metrics import PRECOMPUTED
+from niceness.formats.rewriting.copy import usual_ending
 from niceness.formats.source import Source, is_existing_source
-from niceness.outputs.decisions import SAMPLE_SIZE, Sample
+from niceness.outputs.decisions import REVIEWED_FINDINGS, SAMPLE_SIZE, Sample, download_name
 from niceness.report.plan_summary import recipe_advice
 from niceness.report.summary import NextStep
 
@@ -33,8 +34,6 @@ from niceness.report.summary import NextStep
 NOT_REPEATED = dict.fromkeys(("json", "html", "rows", "output", "require", "verbose"))
 CHECK_K = 10  # the default of `check`, which a graph with fewer neighbours cannot serve
 MAX_OWN_SEARCHES = 10_000  # more rows are too many to search for as a first try
-# The ending of a copy with new columns, by the input's format. Other tables become Parquet.
-ENDINGS = {"delimited": ".csv", "jsonl": ".jsonl", "h5ad": ".h5ad", "npy": ".npz", "npz": ".npz"}
 GATE_ADVICE = "To keep it so as the data changes, run this in your CI:"
 
 
@@ -130,15 +129,22 @@ def after_check(context: Context, check: Check, inputs: Inputs) -> list[NextStep
 
 
 def _cleaning_step(context: Context, check: Check, inputs: Inputs) -> list[NextStep]:
-    """Return the step that drops the duplicates, if there are some and a copy can be written."""
+    """Return the step that drops duplicates or applies a review, if a copy can be written."""
     given, n_dropped = context.params, check.n_rows - int(check.rows["keep"].sum())
     ending = CleanCopy(inputs, given["labels"], given["split"]).usual_ending()
-    if not (n_dropped and ending) or given["embedding"] or check.metric == PRECOMPUTED:
+    to_review = given["html"] and any(f.kind in REVIEWED_FINDINGS for f in check.findings)
+    if not ((n_dropped or to_review) and ending):
+        return []
+    if given["embedding"] or check.metric == PRECOMPUTED:
         return []
     others = [inputs.own_column(given[flag]) for flag in ("groups", "show") if given[flag]]
     leave_out = [*(given["leave_out"] or ()), *filter(None, others)]
     text = f"Drop {counted(n_dropped, 'duplicate')}, in a copy that has all the columns:"
-    return [_again(context, text, "clean", output=_unused(f"clean{ending}"), leave_out=leave_out)]
+    values = {"output": _unused(f"clean{ending}"), "leave_out": leave_out}
+    if to_review:
+        values["decisions"] = file = download_name(check.source)
+        text = f"Review the rows on {given['html']}, and save its download as {file}. Then:"
+    return [_again(context, text, "clean", **values)]
 
 
 def after_clean(context: Context, cleaned: Cleaned, copy: Arguments) -> list[NextStep]:
@@ -183,7 +189,7 @@ def after_label_page(context: Context, n_decisions: int) -> tuple[str, list[Next
     stem = source.path.resolve().name.partition(".")[0]
     name = f"{stem}-{'sample' if given['sample'] else 'labels'}-{n_decisions}.json"
     file = _unused(str(Path(given["decisions"] or "").parent / name))
-    output = _unused(f"{stem}-labelled{ENDINGS.get(source.format, '.parquet')}")
+    output = _unused(f"{stem}-labelled{usual_ending(source, adds_columns=True)}")
     opening = f"Label the rows on {given['html']}, and save its download as {file}. Then"
     if given["sample"]:
         text = f"{opening} write every row's label, and get the bound:"

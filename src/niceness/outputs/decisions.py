@@ -23,6 +23,15 @@ Page = Literal["check", "label"]
 ACCEPT, RELABEL, DROP, UNSURE = "accept", "relabel", "drop", "unsure"
 ACTIONS = {"check": (ACCEPT, RELABEL, DROP), "label": (RELABEL, UNSURE)}
 APPLIED_BY = {"check": "clean", "label": "label"}
+# The kinds of a check's findings whose rows its page lists.
+REVIEWED_FINDINGS = (
+    "leaked",
+    "shared_twins",
+    "conflicting_twins",
+    "wrong_labels",
+    "twins",
+    "outliers",
+)
 SAMPLE_SIZE = 300  # enough to show 99% accuracy, if none is found wrong
 
 
@@ -74,6 +83,11 @@ class Decisions:
         if not self.sample or self.sample.n_unanswered:
             return None
         return self.sample.certify(sum(a.action == ACCEPT for a in self.sample.answers.values()))
+
+
+def download_name(source: str | None) -> str:
+    """Return the name under which the page of a check of this data downloads its decisions."""
+    return f"{Path(source or 'check').stem}-decisions.json"
 
 
 def draw_sample(rows: np.ndarray, size: int, confidence_level: float, labels_hash: str) -> Sample:

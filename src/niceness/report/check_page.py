@@ -1,12 +1,10 @@
 """What the page of a check shows: above all, the rows themselves."""
 
-from pathlib import PurePath
-
 import numpy as np
 
 from niceness.checking.fields import check_details, is_quantity
 from niceness.checking.result import Check, CheckComparison
-from niceness.outputs.decisions import SAMPLE_SIZE, draw_sample
+from niceness.outputs.decisions import REVIEWED_FINDINGS, SAMPLE_SIZE, download_name, draw_sample
 from niceness.outputs.entries import Entry
 from niceness.outputs.finding import Finding
 from niceness.report.figures.gallery import charts_of
@@ -59,7 +57,7 @@ def check_parts(result: Check | CheckComparison) -> dict[str, object]:
     review = _review(checks) if first.rows else None
     return {
         "source": first.source,
-        "findings": [(f, review and f.kind in ROW_LISTS) for f in first.findings],
+        "findings": [(f, review and f.kind in REVIEWED_FINDINGS) for f in first.findings],
         "review": review,
         "sections": sections,
     }
@@ -70,7 +68,7 @@ def _review(checks: list[Check]) -> Entry | None:
     check, sample = checks[0], None
     fingerprints = [found for each in checks if (found := check_details(each).fingerprint)]
     labels = group_names(check.rows["label"]) if "label" in check.rows else None
-    lists = [_list(check, f, labels) for f in check.findings if f.kind in ROW_LISTS]
+    lists = [_list(check, f, labels) for f in check.findings if f.kind in REVIEWED_FINDINGS]
     if fingerprints and labels is not None and not is_quantity(check):
         labelled, level = np.flatnonzero(labels != ""), check.confidence_level
         drawn = draw_sample(labelled, SAMPLE_SIZE, level, fingerprints[0].labels)
@@ -82,7 +80,7 @@ def _review(checks: list[Check]) -> Entry | None:
         return None
     names = group_names(check.by_label["label"]).tolist() if check.by_label else []
     classes = None if is_quantity(check) else names
-    file_name = f"{PurePath(check.source or 'check').stem}-decisions.json"
+    file_name = download_name(check.source)
     return review_data("check", fingerprints, check.rows, lists, classes, file_name, {}, sample)
 
 
@@ -97,6 +95,8 @@ def _list(check: Check, finding: Finding, labels: np.ndarray | None) -> RowList:
         rows = np.flatnonzero(np.isin(groups, groups[rows]))
         rows = rows[np.argsort(groups[rows], kind="stable")]
         found["group"] = groups[rows].tolist()
+    if kind not in SCORE_COLUMNS and "keep" in columns:
+        found["cleaning"] = np.where(columns["keep"][rows], "keeps", "drops").tolist()
     if kind in SCORE_COLUMNS:
         scores = np.nan_to_num(columns[SCORE_COLUMNS[kind]][rows].astype(float))
         found["score"], found["score_title"] = [float(f"{s:.3g}") for s in scores], "Score"

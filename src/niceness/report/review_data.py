@@ -32,6 +32,7 @@ class RowList(TypedDict):
     rows: list[int]
     group: NotRequired[list[int]]
     suggestion: NotRequired[list[str]]
+    cleaning: NotRequired[list[str]]  # what `niceness clean` does with it, given no decisions
     score: NotRequired[list[float]]
     score_title: NotRequired[str]
     partner: NotRequired[list[int]]  # another row to show beside it, or -1

@@ -7,8 +7,14 @@ const collator = new Intl.Collator("en", { numeric: true });
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
+  made.append(...children.flatMap(breakable));
   return made;
+}
+
+/** Let a long name such as "card_not_working" wrap after its underscores. */
+function breakable(part) {
+  if (typeof part !== "string") return part;
+  return part.split(/(?<=_)/).flatMap((piece, place) => (place ? [element("wbr"), piece] : piece));
 }
 
 function describe(row) {
@@ -41,7 +47,7 @@ class RowTable {
     const items = list.rows.map((row, place) => {
       const item = { row };
       for (const name of ["id", "part", "label", "text"]) item[name] = valueOf(name, row);
-      for (const name of ["group", "suggestion", "score", "partner"]) item[name] = list[name]?.[place];
+      for (const name of ["group", "suggestion", "score", "cleaning", "partner"]) item[name] = list[name]?.[place];
       return item;
     });
     this.items = items;
@@ -92,6 +98,7 @@ class RowTable {
       list.suggestion && column("suggestion", "Suggestion", undefined, suggestion, (item) => item.suggestion),
       list.score && column("score", list.score_title, "short"),
       list.partner && column("partner", list.partner_title, "broad", partner, (item) => item.partner),
+      list.cleaning && column("cleaning", "Clean", "short"),
       review.data && column("decision", "Decision", undefined, decision, (item) => this.decisionText(item)),
     ].filter(Boolean);
   }
