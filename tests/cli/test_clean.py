@@ -117,6 +117,9 @@ def test_decisions_apply_before_duplicates_are_dropped(run):
     )
     high = niceness.LabelCertificate(150, 50, 49)["wrong"].high - 2
     assert f"at most {high:.0f} of its 147 labels" in out
+    counts = json.loads(succeed(run, f"{line} --json -")[0])
+    assert (counts["max_wrong_labels"], counts["n_relabelled"]) == (high, 2)
+    assert counts["dropped"] == {"reviewer": 1, "leak": 0, "duplicate": 1, "near_duplicate": 1}
     write_decisions({}, answers, range(50, 102))
     out = succeed(run, line)[0]
     assert "lacks a decision on 2 rows" in out and "at most" not in out

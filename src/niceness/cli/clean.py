@@ -39,13 +39,14 @@ def clean(
     exact: flags.Exact = None,
     graph: flags.Graph = None,
     seed: flags.Seed = 0,
+    json: flags.Json = None,
     jobs: flags.Jobs = None,
 ) -> None:
     """Write a copy without duplicates and leaks, and with a reviewer's decisions applied."""
     from pathlib import Path
 
     from niceness.base.output import atomic_write
-    from niceness.checking.cleaning.cleaned import clean_rows
+    from niceness.checking.cleaning.cleaned import clean_rows, cleaned_json
     from niceness.cli.clean_copy import CleanCopy
     from niceness.cli.next_steps import after_clean
     from niceness.cli.reading import Inputs
@@ -77,7 +78,7 @@ def clean(
     )
     copy, record = CleanCopy(inputs, labels, split), output + RECORD_ENDING
     paths = [*inputs.paths, *([Path(decisions)] if decisions else [])]
-    check_outputs(None, [output, record], paths)
+    check_outputs(json, [output, record], paths)
     copy.check(output)
 
     cleaned = clean_rows(raw, twin_threshold, standardize is None, decisions, options)
@@ -85,4 +86,5 @@ def clean(
         write_text_columns(cleaned.record(), draft, ",")
         write_copy(inputs.source, output, copy.edits(cleaned, raw), paths)
     steps = after_clean(context, cleaned, copy.flags(output))
-    print_summary(clean_summary(cleaned, output, record, steps))
+    summary = clean_summary(cleaned, output, record, steps)
+    print_summary(summary, context, lambda: cleaned_json(cleaned))

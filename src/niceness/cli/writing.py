@@ -26,11 +26,6 @@ def check_outputs(json: str | None, others: Iterable[str | None], inputs: Sequen
             taken.add(path)
 
 
-def print_summary(summary: Summary, verbose: bool = False) -> None:
-    width = min(100, shutil.get_terminal_size((100, 24)).columns)
-    print(plain_text(summary, width, verbose), flush=True)
-
-
 def report(
     result: object,
     context: Context,
@@ -67,7 +62,8 @@ def write_summary(summary: Summary, context: Context, as_json: Callable[[], str]
     else:
         if json is not None:
             write_text(json, as_json())
-        print_summary(summary, given.get("verbose", False))
+        width = min(100, shutil.get_terminal_size((100, 24)).columns)
+        print(plain_text(summary, width, given.get("verbose", False)), flush=True)
     if json == "-" or not sys.stdout.isatty():  # so that a log says why the command failed
         for text in summary.unmet:
             print(printable(text), file=sys.stderr)

@@ -24,7 +24,7 @@ def clean_summary(cleaned: Cleaned, output: str, record: str, steps: Sequence[Ne
         for name, marked in counts.items()
         if marked.any()
     ]
-    n_relabelled = sum(keep[row] for row in cleaned.review.new_labels)
+    n_relabelled = cleaned.n_relabelled
     changed = f", {n_relabelled:,} of them with a new label" if n_relabelled else ""
     verdict = f"{output} has {keep.sum():,} of the {counted(len(keep), 'row')}{changed}."
     if cleaned.uses_graph:

@@ -9,6 +9,7 @@ import numpy as np
 from niceness.base.call_context import call_context
 from niceness.base.errors import InputError
 from niceness.base.output import PathLike
+from niceness.base.serialising.documents import document_json
 from niceness.checking import arguments
 from niceness.checking.arguments import CheckRequest, SplitParts
 from niceness.checking.cleaning.preference import preference_ranks
@@ -60,6 +61,11 @@ class Cleaned:
         return np.array(["", *REASONS], object)[np.select(cases, range(4), 4)]
 
     @property
+    def n_relabelled(self) -> int:
+        """How many of the kept rows have a new label."""
+        return int(self.keep[list(self.review.new_labels)].sum())
+
+    @property
     def has_conflict(self) -> np.ndarray:
         """Whether a row was dropped for one with another label."""
         if not (labels := self.review.labels):
@@ -91,6 +97,19 @@ class Cleaned:
             record["kept_label"] = np.where(paired, _label_texts(labels, keepers), "")
         record["similarity" if self.metric == "cosine" else "distance"] = self.distances[rows]
         return record
+
+
+def cleaned_json(cleaned: Cleaned) -> str:
+    errors = cleaned.review.remaining_errors(cleaned.keep)
+    counts = {
+        "n_rows": len(cleaned.keep),
+        "n_kept": int(cleaned.keep.sum()),
+        "n_relabelled": cleaned.n_relabelled,
+        "dropped": {reason: int(np.sum(cleaned.reasons == reason)) for reason in REASONS},
+        "max_wrong_labels": errors.high if errors else None,
+        "notes": cleaned.notes,
+    }
+    return document_json("clean", counts)
 
 
 def _mask_of(rows: Mapping[int, object], n_rows: int) -> np.ndarray:
