@@ -18,7 +18,7 @@ from niceness.base.values import Scores
 from niceness.base.wording import counted, join_words
 from niceness.cli.next_steps import after_label, after_label_page, command_line
 from niceness.cli.reading import Inputs
-from niceness.cli.writing import write_summary
+from niceness.cli.writing import print_summary
 from niceness.formats.rewriting.copy import write_copy
 from niceness.formats.rewriting.edits import Edits
 from niceness.formats.source import Source
@@ -45,7 +45,7 @@ def write_request(context: Context, request: LabelRequest, notes: Sequence[str])
     write_text(given["html"], fill_template("label.html", summary, invocation, parts))
     print(f"Wrote the page to {printable(given['html'])}.", file=sys.stderr)
     document = {"format": FORMAT, "rows": request.rows, "decisions": download}
-    write_summary(summary, context, lambda: json.dumps(document) + "\n")
+    print_summary(summary, context, lambda: json.dumps(document) + "\n")
 
 
 def write_labels(
@@ -73,7 +73,7 @@ def write_labels(
             f"its {counted(len(sample.rows), 'row')}.",
         ]
     summary = replace(summary, verdict=verdict, steps=steps)
-    write_summary(summary, context, lambda: _labels_json(spread, certificate))
+    print_summary(summary, context, lambda: _labels_json(spread, certificate))
 
 
 def _certified(spread: PropagatedLabels, certificate: LabelCertificate, sample: Sample) -> str:

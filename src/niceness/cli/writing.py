@@ -51,10 +51,10 @@ def report(
         data = without_passwords(str(given.get("data") or ""))
         write_text(html, page_html(result, summary, Invocation(command, data, saved)))
         print(f"Wrote the report to {printable(html)}.", file=sys.stderr)
-    write_summary(summary, context, as_json)
+    print_summary(summary, context, as_json)
 
 
-def write_summary(summary: Summary, context: Context, as_json: Callable[[], str]) -> None:
+def print_summary(summary: Summary, context: Context, as_json: Callable[[], str]) -> None:
     """Write the JSON as asked, and print the summary unless the JSON goes to standard output."""
     given, json = context.params, context.params["json"]
     if json == "-":
