@@ -44,6 +44,7 @@ bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.findings
 	$(BENCH) benchmarks.learning
 	$(BENCH) benchmarks.check
+	$(BENCH) benchmarks.cleaning
 	$(BENCH) benchmarks.shrink
 	$(BENCH) benchmarks.certify
 	$(BENCH) benchmarks.index
