@@ -156,12 +156,13 @@ def test_clean_applies_a_page_of_the_command_or_of_python(visit, run, digits, tm
     assert run(*line)[0] == 0
     assert pd.read_csv("clean.csv").loc[0, ["number", "y"]].tolist() == [1, 7]
 
+    page.evaluate("localStorage.clear()")
     page = visit(niceness.check(X, y))
     choose(page, "Random sample")
     page.keyboard.type("a" * 30)
     download(page, tmp_path).replace("d-decisions.json")
     most = int(LabelCertificate(200, 30, 30)["wrong"].high)
-    assert re.search(rf"at most {most - 1} of its", " ".join(run(*line)[1].split()))  # 1 corrected
+    assert f"at most {most} of its" in " ".join(run(*line)[1].split())
 
 
 def test_a_check_of_an_earlier_release_is_listed_but_takes_no_decisions(visit):

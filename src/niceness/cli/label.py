@@ -33,7 +33,13 @@ def label(
     ] = None,
     show: Annotated[str | None, Option(metavar="NAME", help="A text to show for each row.")] = None,
     metric: flags.DistanceMetric = "euclidean",
-    standardize: flags.AutoStandardize = None,
+    standardize: Annotated[
+        bool | None,
+        Option(
+            "--standardize/--no-standardize",
+            help="Z-score the columns first.  [default: if their units seem to differ]",
+        ),
+    ] = None,
     unlabelled: flags.Unlabelled = None,
     id_column: flags.Id = None,
     leave_out: flags.LeaveOut = None,
