@@ -59,10 +59,12 @@ class CleanCopy:
         return Edits(cleaned.keep, columns, cells)
 
     def flags(self, output: str) -> Arguments:
-        """Return the values of `DATA`, `--labels` and `--split` that read the copy."""
+        """Return the values of `DATA`, `--labels`, `--split` and `--id` that read the copy."""
         is_archived = isinstance(self.source.contents, OneArray) and self.added
         name = VECTORS if is_archived else self.source.name
-        return {"data": f"{output}:{name}" if name else output, **self.own, **self.added}
+        ids = self.inputs.id_text and self.inputs.own_column(self.inputs.id_text)
+        data = f"{output}:{name}" if name else output
+        return {"data": data, "id_column": ids, **self.own, **self.added}
 
     def _unused(self, name: str) -> str:
         names = itertools.chain([name], (f"{name}_{count}" for count in itertools.count(2)))
