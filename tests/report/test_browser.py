@@ -107,13 +107,15 @@ def test_by_keyboard_alone(visit, results, tmp_path):
                 return
         raise AssertionError(f"{selector} cannot be reached")
 
-    whole = pixels(stage, tmp_path)
+    def n_coloured():
+        """Less the edge, where the focus is outlined."""
+        return (np.ptp(pixels(stage, tmp_path)[5:-5, 5:-5], axis=2) > 0.2).sum()
+
+    whole = n_coloured()
     tab_to("[data-finding]")
     keys.press("Enter")
     expect(chosen).to_contain_text(f"{len(audit.findings[0].rows)} marked")
-    assert (np.ptp(pixels(stage, tmp_path), axis=2) > 0.2).sum() < 0.5 * (
-        np.ptp(whole, axis=2) > 0.2
-    ).sum()
+    assert n_coloured() < 0.5 * whole
     for key in ("Escape", "+", "ArrowLeft", "Enter"):
         keys.press(key)
     expect(chosen).to_contain_text("False neighbours")
