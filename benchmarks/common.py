@@ -6,6 +6,7 @@ import platform
 import statistics
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -47,6 +48,14 @@ def labelled_set(name, most=10_000):
     split = load_splits(name, DATA)[0]
     train, test = split.train[:most].astype(np.float32), split.test.astype(np.float32)
     return train, split.train_labels[:most], test, split.test_labels
+
+
+@cache
+def pool_of(name):
+    """Up to 10,000 rows as up to 100 principal components, with a mean squared length of 1."""
+    X, y = labelled_set(name)[:2]
+    X = niceness.reducer(f"pca:{min(100, X.shape[1])}").fit_transform(X).astype(float)
+    return X / np.sqrt(np.square(X).sum(axis=1).mean()), np.unique(y, return_inverse=True)[1]
 
 
 def pca_50(X):

@@ -6,7 +6,7 @@ python -m benchmarks.labelling [errors] [million] [coverage] [pl_curve] [--seeds
 import argparse
 import time
 import warnings
-from functools import cache, partial
+from functools import partial
 from heapq import heappop, heappush
 from itertools import pairwise
 
@@ -21,22 +21,14 @@ from sklearn.preprocessing import normalize
 
 import niceness
 from benchmarks import common
-from benchmarks.common import show
+from benchmarks.common import pool_of, show
 from benchmarks.tokens import token_embeddings
 
 THESIS_SETS = ("mnist", "har", "isolet", "gassensor", "spambase")
 SETS = (*THESIS_SETS, "banking77")
-BATCH, N_ROUNDS, N_COMPONENTS = 100, 10, 100
+BATCH, N_ROUNDS = 100, 10
 C_VALUES = (10, 100, 1000, 10_000)  # the peers get the best of these, by the error over all rows
 PL_SHARE = 0.01  # PL-Conditional is read at the radius that this share of the pairs lie within
-
-
-@cache
-def pool_of(name):
-    """Up to 10,000 rows as up to 100 principal components, with a mean squared length of 1."""
-    X, y = common.labelled_set(name)[:2]
-    X = niceness.reducer(f"pca:{min(N_COMPONENTS, X.shape[1])}").fit_transform(X).astype(float)
-    return X / np.sqrt(np.square(X).sum(axis=1).mean()), np.unique(y, return_inverse=True)[1]
 
 
 def logistic(c):
@@ -50,7 +42,7 @@ def logistic_error(X, y, rows, c):
     return is_wrong.mean()
 
 
-def ours(name, seed):
+def ours(name, n_rounds, seed):
     """Return the error, and the gap between confidence and accuracy, after each round."""
     X, y = pool_of(name)
     labels, errors, gaps = np.full(len(y), np.nan), [], []
@@ -59,7 +51,7 @@ def ours(name, seed):
         "random_state": seed,
         "n_jobs": 1,
     }
-    for _ in range(N_ROUNDS):
+    for _ in range(n_rounds):
         rows = niceness.rows_to_label(X, labels, BATCH, **settings)
         labels[rows] = y[rows]
         spread = niceness.propagate_labels(X, labels, **settings)
@@ -154,11 +146,6 @@ def over_seeds(function, n_seeds):
     return np.mean(runs, axis=0)
 
 
-@cache
-def our_curves(name, n_seeds):
-    return over_seeds(partial(ours, name), n_seeds)
-
-
 def labels_needed(errors, wanted):
     return next((BATCH * (at + 1) for at, error in enumerate(errors) if error <= wanted), np.inf)
 
@@ -168,7 +155,8 @@ def errors(n_seeds, peers=("margin", "TypiClust", "MaxHerding", "BADGE")):
     needed, ratios, excesses = [], [], []
     for name in SETS:
         random = over_seeds(partial(peer, name, "random", None), n_seeds)
-        c, (curve, gaps) = C_VALUES[random[1].argmin()], our_curves(name, n_seeds)
+        c = C_VALUES[random[1].argmin()]
+        curve, gaps = over_seeds(partial(ours, name, N_ROUNDS), n_seeds)
         found = {
             m: over_seeds(partial(peer, name, m, c), 1 if m == "MaxHerding" else n_seeds).min(
                 axis=1
@@ -230,9 +218,10 @@ def pl_curve(n_seeds):
         X, y = pool_of(name)
         pairs = np.random.default_rng(0).integers(len(X), size=(2, 10**5))
         radius = np.quantile(np.linalg.norm(X[pairs[0]] - X[pairs[1]], axis=1), PL_SHARE)
-        original = niceness.audit(X, labels=y, radii=[radius]).original
-        curve = our_curves(name, n_seeds)[0]
-        table.append([original.pl_conditional.value[0], original.nn_error.value, *curve[[0, 2]]])
+        audit = niceness.audit(X, labels=y, radii=[radius])
+        curve = over_seeds(partial(ours, name, 3), n_seeds)[0]
+        nn_error = audit.original.scores["nn_error"].value
+        table.append([audit.original.pl_conditional.value[0], nn_error, *curve[[0, 2]]])
         show(f"  {name}", "; ".join(f"{value:.3f}" for value in table[-1]))
     ranks = spearmanr(table).statistic
     for row, title in enumerate(("PL-Conditional", "1-NN error")):
