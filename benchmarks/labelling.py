@@ -205,8 +205,14 @@ def coverage(n_seeds):
         low = spread.certify(y[spread.sample(300)])["accuracy"].low
         return low > np.mean((spread.labels == y)[spread.propagated])
 
-    share = over_seeds(lambda seed: is_above(SETS[seed % len(SETS)], seed), 200)
-    show("\ncertified accuracy above the true one", f"{200 * share:.0f} of 200", "about 10 at most")
+    runs = Parallel(-1)(delayed(is_above)(SETS[seed % len(SETS)], seed) for seed in range(1000))
+    print("\nCertified accuracy above the true one")
+    for count in (200, len(runs)):
+        show(
+            f"  in the first {count:,} seeds",
+            f"{sum(runs[:count])}",
+            f"about {count // 20} at most",
+        )
 
 
 def pl_curve(n_seeds):
