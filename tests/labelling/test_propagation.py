@@ -128,6 +128,15 @@ def test_the_certificate_counts_the_sample(spread_digits, tmp_path):
             spread.certify(bad)
 
 
+def test_a_series_of_true_labels_is_matched_by_its_index(digits, rng):
+    names = rng.permutation(500) + 1000
+    truth = pd.Series(digits[1], names)
+    spread = niceness.propagate_labels(pd.DataFrame(digits[0], names), only(digits[1], range(50)))
+    checked = truth.iloc[spread.sample(100)]
+    assert spread.certify(checked.sort_index()) == spread.certify(checked.to_numpy())
+    assert spread.certify(checked.reset_index(drop=True)) == spread.certify(checked)
+
+
 @given(st.integers(1, 60), st.data())
 def test_the_bounds_fail_no_more_often_than_their_confidence_allows(n_rows, data):
     n_right, n_checked = (

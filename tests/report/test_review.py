@@ -130,6 +130,12 @@ def test_the_bound_needs_the_whole_sample_and_is_pythons(visit, result, tmp_path
     choose(page, "Random sample")
     assert not column(page, "suggestion") and not column(page, "score")
     type_label(page, "r", "another")
+    page.keyboard.press("r")
+    page.keyboard.type("other\n")  # which may be a new class, so nothing is chosen
+    expect(page.locator("#chooser-hint")).to_be_visible()
+    page.keyboard.press("ArrowUp")
+    expect(page.locator("#choices")).to_have_value("other")
+    page.keyboard.press("Escape")
     page.keyboard.type("d" * 6 + "a" * 22)
     expect(page.locator("#bound")).to_contain_text("29 of 30 rows are checked")
     assert read_decisions(download(page, tmp_path), fingerprint).certificate is None

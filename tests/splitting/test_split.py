@@ -127,7 +127,7 @@ def test_the_command_adds_a_column_and_its_next_step_runs(run, copied, flags, co
     status, out, _ = run("split", "data.csv", "--labels", "label", *flags.split(), "-o", "out.csv")
     written = pd.read_csv("out.csv")
     pd.testing.assert_frame_equal(written.drop(columns=column), table)
-    assert status == 0 and is_whole(sources, written[column]) and "in 200 sets" in out
+    assert status == 0 and is_whole(sources, written[column]) and "form 200 sets" in out
     assert np.abs(np.sort(written[column].value_counts()) - sizes).max() <= 3
     assert run(*shlex.split(out.splitlines()[-1])[1:], "--require", "leaked<=0")[0] == 0
     again = ("split", "out.csv", "--labels", "label", "--leave-out", column, *flags.split())

@@ -13,8 +13,9 @@ from niceness.base.types import ColumnLike
 from niceness.base.values import Frozen
 from niceness.base.wording import counted, percent
 from niceness.data.column import check_column
-from niceness.data.ids import as_collection
+from niceness.data.ids import IdMap, as_collection
 from niceness.data.labels import label_as_text
+from niceness.data.names import has_default_index, row_names
 from niceness.data.protocols import AnnData, DataFrame
 from niceness.outputs import frames
 from niceness.outputs.entries import Entry, read_entry, write_entry
@@ -78,7 +79,8 @@ class PropagatedLabels(Frozen, Displayed):
     def certify(self, true_labels: ColumnLike) -> LabelCertificate:
         """Bound the accuracy of the propagated labels, from the true ones of `sample`'s rows.
 
-        Give a label for every row of the sample, in its order.
+        Give a label for every row of the sample, in its order. A pandas Series may be in any order
+        if its index holds just those rows' names, or their numbers if they have none.
         """
         given, n_propagated = as_collection(true_labels), int(self.propagated.sum())
         if not 0 < len(given) <= n_propagated:
@@ -86,9 +88,17 @@ class PropagatedLabels(Frozen, Displayed):
                 f"true_labels has {len(given):,} values, and {n_propagated:,} labels were "
                 "propagated; pass the labels of the rows from sample, in that order"
             )
-        checked = check_column(given, len(given), "true_labels", "the sample").tolist()
-        truth = [*map(label_as_text, checked)]
-        assigned = map(label_as_text, self.labels[self.sample(len(truth))].tolist())
+        checked, rows = (
+            check_column(given, len(given), "true_labels", "the sample"),
+            self.sample(len(given)),
+        )
+        if not has_default_index(true_labels):
+            names = rows if self._index is None else self._index[rows]
+            places = IdMap(np.asarray(row_names(true_labels))).rows(names)
+            if np.array_equal(np.sort(places), np.arange(len(rows))):
+                checked = checked[places]
+        truth = [*map(label_as_text, checked.tolist())]
+        assigned = map(label_as_text, self.labels[rows].tolist())
         n_right = sum(ours == theirs for ours, theirs in zip(assigned, truth, strict=True))
         known = set(map(label_as_text, self.labels[~self.propagated].tolist()))
         if len(unknown := sorted(set(truth) - known)) == len(set(truth)) and len(truth) > 10:

@@ -125,8 +125,8 @@ def propagate(raw: RawInputs, may_standardize: bool, options: Options) -> Propag
         dataset, notes = _prepare(raw, may_standardize, options)
         if (labels := dataset.labels) is None or len(labels.names) < 2:
             raise InputError(
-                f"labels has {'only one class' if labels else 'no value'}, and two classes are "
-                "needed; label more rows, which rows_to_label (--next) chooses"
+                f"{'only one class has' if labels else 'no row has'} a label yet, and two "
+                "classes are needed; label more rows, which rows_to_label (--next) chooses"
             )
         codes, is_new = labels.codes.copy(), labels.codes < 0
         confidence, is_isolated = np.ones(len(codes)), np.zeros(len(codes), bool)

@@ -15,12 +15,12 @@ def split_summary(split: Split) -> Summary:
     names = [*map(str, split.names)]
     sizes, together = np.bincount(split.parts), np.bincount(split.groups)
     together = together[together > 1]
-    kept = "near duplicates or of one group" if split.has_given_groups else "near duplicates"
-    verdict = [f"No two rows were found to be {kept}, so any row could go to any part."]
+    cause = "a near duplicate" + (" or share a group" if split.has_given_groups else "")
+    verdict = [f"No row was found to have {cause}, so any row could go to any part."]
     if len(together):
         verdict = [
-            f"{together.sum():,} rows are {kept}, in {counted(len(together), 'set')}. Each set "
-            "lies within one part."
+            f"{together.sum():,} rows have {cause}. They form {counted(len(together), 'set')}, and "
+            "each set lies within one part."
         ]
     if split.is_approximate:
         verdict.append("They were found with a neighbour graph, which can miss a few; see --exact.")
@@ -36,8 +36,8 @@ def split_summary(split: Split) -> Summary:
         rows = [[*row, f"{np.count_nonzero(own):,}"] for row, own in zip(rows, counts, strict=True)]
         if len(lacking := labels.names[~counts.all(axis=0)]):
             findings.append(
-                f"Some part has no row of {join_names(map(label_as_text, lacking), 5)}, since too "
-                "few rows of such a class can be separated."
+                "These classes are missing from at least one part, because they have few rows or "
+                f"their rows must stay together: {join_names(map(label_as_text, lacking), 5)}."
             )
     hidden = len(rows) - LISTED_PARTS
     return Summary(

@@ -27,7 +27,7 @@ def preference_ranks(
         criteria.append(~is_reviewed)
     if split:
         is_test = np.array([normalize_text(name).startswith("test") for name in split.names])
-        criteria += [~is_test[split.codes], split.is_training]
+        criteria += [split.is_training, ~is_test[split.codes]]
     return np.lexsort(criteria).argsort()
 
 

@@ -89,7 +89,7 @@ class TightGroupFinder:
         if len(widths := [group.width for group in groups if group.width]) < many:
             return sure, []
         if np.median(widths) <= COPY_WIDTH_IF_MANY:
-            return list(groups), []
+            return [g for g in groups if not g.is_class or g.width <= COPY_WIDTH], []
         likely = [group for group in groups if group.width and not group.is_class]
         if len(likely) < many:
             return sure, []

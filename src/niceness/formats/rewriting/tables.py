@@ -40,10 +40,12 @@ def _edited(table: ArrowTable, edits: Edits) -> tuple[pa.Schema, Iterator[pa.Tab
     new = {name: pa.array(values, from_pandas=True) for name, values in edits.columns.items()}
     for name, values in edits.cells.items():
         new[name] = _with_cells(table.read(name).combine_chunks(), values, name)
+    original, index = _with_index_column(table.schema, edits.keep)
+    new |= index
     fields = {field.name: field for field in table.schema}
     retyped = [name for name in new if name not in fields or fields[name].type != new[name].type]
     fields |= {name: pa.field(name, new[name].type) for name in retyped}
-    schema = pa.schema(fields.values(), _metadata(table.schema, [*retyped, *edits.columns]))
+    schema = pa.schema(fields.values(), _metadata(original, [*retyped, *edits.columns]))
 
     def batches() -> Iterator[pa.Table]:
         start = 0
@@ -56,6 +58,31 @@ def _edited(table: ArrowTable, edits: Edits) -> tuple[pa.Schema, Iterator[pa.Tab
         whole = pa.table([new[name] for name in fields], schema=schema)
         return schema, iter([whole.filter(edits.keep)])
     return schema, batches()
+
+
+def _with_index_column(
+    schema: pa.Schema, keep: np.ndarray
+) -> tuple[pa.Schema, dict[str, pa.Array]]:
+    """Return the schema and a new column, if dropping rows would lose a pandas index.
+
+    pandas stores a range as its two ends alone. One that just counts from 0 is left to restart.
+    """
+    described = schema.pandas_metadata
+    ranges = [each for each in (described or {}).get("index_columns", ()) if isinstance(each, dict)]
+    if keep.all() or len(ranges) != 1:
+        return schema, {}
+    name, values = (
+        ranges[0]["name"],
+        np.arange(*(ranges[0][end] for end in ("start", "stop", "step"))),
+    )
+    if len(values) != len(keep) or (name is None and np.array_equal(values, np.arange(len(keep)))):
+        return schema, {}
+    column = name if isinstance(name, str) and name not in schema.names else "__index_level_0__"
+    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    described["index_columns"] = [column]
+    described["columns"].append({"name": name, "field_name": column, **types})
+    metadata = schema.metadata | {b"pandas": json.dumps(described).encode()}
+    return schema.with_metadata(metadata), {column: pa.array(values)}
 
 
 def _with_cells(column: pa.Array, values: Mapping[int, object], name: str) -> pa.Array:

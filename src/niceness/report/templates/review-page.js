@@ -127,7 +127,10 @@ function listMatches() {
     options.splice(isNumber ? 0 : options.length, 0, option); // "1" is not short for "10"
   }
   byId("choices").replaceChildren(...options);
-  byId("choices").selectedIndex = typed ? 0 : -1;
+  // Only what was typed is chosen for the reader: "male" may be a new class, and not "female".
+  const isAmbiguous = !typed || options[0]?.value !== typed;
+  byId("choices").selectedIndex = isAmbiguous ? -1 : 0;
+  byId("chooser-hint").hidden = !isAmbiguous;
 }
 
 function closeChooser(label) {
@@ -141,7 +144,8 @@ function onChooserKey(event) {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (!step) return;
   event.preventDefault();
-  matches.selectedIndex = Math.max(0, Math.min(matches.length - 1, matches.selectedIndex + step));
+  const next = matches.selectedIndex + step;
+  matches.selectedIndex = next < 0 ? matches.length - 1 : next % matches.length;
 }
 
 function onKey(event) {
