@@ -54,7 +54,14 @@ def test_nonsense_is_refused(name, argument):
         getattr(niceness, name)(**CALLS[name] | {argument: object()})
 
 
-@pytest.mark.parametrize("name", [name for name in CALLS if "unlabelled" in arguments_of(name)])
+def test_rows_to_label_reads_unlabelled_and_needs_no_label():
+    assert set(y[niceness.rows_to_label(X, y, 5, unlabelled=3)]) == {3}
+    assert len(niceness.rows_to_label(X, y, 5, unlabelled=range(10))) == 5
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in CALLS if "unlabelled" in arguments_of(n) and n != "rows_to_label"]
+)
 def test_unlabelled_is_read(name):
     with pytest.raises(niceness.InputError, match="label"):
         getattr(niceness, name)(**CALLS[name], unlabelled=range(10))
