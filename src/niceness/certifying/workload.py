@@ -22,7 +22,7 @@ OWN_ROWS, ANY_QUERY = "the database's own rows", "any query"
 GIVEN_QUERIES, MARKED_ROWS = "the given queries", "the marked rows"
 # A graph links each stored row to its neighbours, so there such rows stand in for no other query.
 STORED_ROWS = "the stored rows themselves"
-COLLECTION = "the collection"  # the `search` of a certificate that a collection gave itself
+COLLECTION = "the collection"  # the `search` of a collection's certificate
 GRAPH_ROWS = "all the rows of the graph"  # of a neighbour graph, which has no other queries
 
 

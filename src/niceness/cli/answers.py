@@ -14,10 +14,11 @@ from niceness.base.progress_bar import showing_progress
 from niceness.base.strict_json import dumps
 from niceness.base.wording import counted
 from niceness.cli.flags import Arguments
-from niceness.cli.reading import Inputs, collection_files, filter_column, load_saved
+from niceness.cli.reading import Inputs, filter_column, load_saved
 from niceness.cli.searches import allowed_ids
 from niceness.cli.writing import check_outputs
 from niceness.collection.collection import Collection
+from niceness.collection.database import collection_files
 from niceness.collection.results import Hits
 from niceness.data.ids import distinct_ids
 from niceness.data.vectors import NamedColumns

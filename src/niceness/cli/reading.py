@@ -277,12 +277,6 @@ def _say(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def collection_files(text: str) -> list[Path]:
-    """Return a collection's file, and those that are kept beside it."""
-    path = Path(text).expanduser().resolve()
-    return [Path(f"{path}{ending}") for ending in ("", "-wal", "-shm", "-index", "-lock")]
-
-
 def load_saved(path: str, kind: type[Saved]) -> Saved:
     """Return the `Plan` or the `Index` at that path, and refuse anything else."""
     from niceness.loading import load

@@ -9,9 +9,9 @@ import numpy as np
 from niceness.base.errors import InputError, join_names, warn
 from niceness.cli.flags import Arguments
 from niceness.cli.queries import open_database, shared_arguments
-from niceness.cli.reading import Inputs, collection_files, filter_column, load_saved, say_remarks
+from niceness.cli.reading import Inputs, filter_column, load_saved, say_remarks
 from niceness.cli.writing import check_outputs
-from niceness.collection.database import is_collection
+from niceness.collection.database import collection_files, is_collection
 from niceness.data.column import check_column
 from niceness.data.ids import IdMap
 from niceness.engine.spaces.metrics import check_metric

@@ -20,7 +20,13 @@ from niceness.collection.arguments import (
     columns_of,
 )
 from niceness.collection.connections import connect, explained
-from niceness.collection.database import State, begin_reading, open_database, read_state
+from niceness.collection.database import (
+    State,
+    begin_reading,
+    collection_files,
+    open_database,
+    read_state,
+)
 from niceness.collection.filters import Filter, allowed_serials, parse_filter
 from niceness.collection.index import MAX_CERTIFIED_K
 from niceness.collection.results import Records
@@ -218,8 +224,7 @@ class Collection:
 
     def backup(self, path: PathLike) -> None:
         """Copy the rows as they are now to a new file, while others go on reading and writing."""
-        own = [Path(f"{self.path}{end}") for end in ("", "-wal", "-shm", "-index", "-lock")]
-        target = check_destination(path, own)
+        target = check_destination(path, collection_files(self.path))
         if Path(f"{target}-wal").exists():
             raise InputError(f"{path} is a database that is in use; choose another name")
         with self._pool.connection() as connection, atomic_write(target, self.path) as draft:

@@ -118,6 +118,12 @@ def is_collection(path: PathLike) -> bool:
         return False
 
 
+def collection_files(path: PathLike) -> list[Path]:
+    """Return a collection's file, and those that may lie beside it."""
+    path = Path(path).expanduser().resolve()
+    return [Path(f"{path}{ending}") for ending in ("", "-wal", "-shm", "-index", "-lock")]
+
+
 def open_database(
     path: Path, metric: str | None, recall: float | None, is_read_only: bool
 ) -> tuple[Pool, State]:

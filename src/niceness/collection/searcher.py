@@ -10,6 +10,7 @@ import numpy as np
 
 from niceness.base.errors import InputError
 from niceness.certifying.searcher import Searcher, SearchRequest, Settings
+from niceness.certifying.workload import COLLECTION
 from niceness.collection.building import read_all_rows
 from niceness.collection.database import open_database
 from niceness.collection.filters import Filter
@@ -38,7 +39,7 @@ def open_snapshot(
 
 
 class SnapshotSearcher(Searcher):
-    name = "the collection"
+    name = COLLECTION
 
     def __init__(
         self,

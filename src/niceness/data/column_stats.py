@@ -5,6 +5,9 @@ import numpy as np
 from niceness.data.blocks import float_blocks, map_blocks
 from niceness.data.sparse import Sparse, nonempty_columns
 
+# A heuristic ratio of standard deviations. Pixels and embeddings stay far below it.
+MIN_DOMINANT_RATIO = 10
+
 
 def column_means(vectors: np.ndarray) -> np.ndarray:
     # Subtracting the first row keeps a large offset out of the sum, and a constant column exact.
@@ -19,6 +22,14 @@ def column_deviations(vectors: np.ndarray) -> np.ndarray:
     ranges[ranges == 0] = 1
     squares = sum((((b - means) / ranges) ** 2).sum(axis=0) for b in float_blocks(vectors))
     return ranges * np.sqrt(squares / len(vectors))
+
+
+def dominant_columns(deviations: np.ndarray) -> np.ndarray:
+    """Return which columns vary so much more than the median one that their unit must differ."""
+    if not deviations.any():
+        return np.zeros(len(deviations), bool)
+    median = np.quantile(deviations[deviations > 0], 0.5, method="lower")
+    return deviations >= MIN_DOMINANT_RATIO * median
 
 
 def standardize_columns(vectors: np.ndarray) -> np.ndarray:

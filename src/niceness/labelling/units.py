@@ -8,12 +8,10 @@ import numpy as np
 
 from niceness.checking.standardizing import METRICS
 from niceness.data.blocks import bounded_sample
-from niceness.data.column_stats import column_deviations
+from niceness.data.column_stats import column_deviations, dominant_columns
 from niceness.data.sparse import is_sparse
 from niceness.inputs.dataset import Dataset
 
-# The largest standard deviation over the median one. Pixels and embeddings stay far below this.
-MIN_SCALE_RATIO = 10
 # This many columns with falling deviations are principal components, whose scales are meant.
 MIN_COMPONENTS, MIN_FALLING_SHARE = 5, 0.8
 INSPECTED_ROWS = 20_000
@@ -24,8 +22,7 @@ def has_mixed_units(dataset: Dataset) -> bool:
     if dataset.is_embedding or is_sparse(vectors) or dataset.original.metric not in METRICS:
         return False
     deviations = column_deviations(bounded_sample(vectors, INSPECTED_ROWS, 0))
-    if len(deviations := deviations[deviations > 0]) < 2:
-        return False
+    deviations = deviations[deviations > 0]
     if len(deviations) >= MIN_COMPONENTS and np.mean(np.diff(deviations) < 0) >= MIN_FALLING_SHARE:
         return False
-    return deviations.max() >= MIN_SCALE_RATIO * np.quantile(deviations, 0.5, method="lower")
+    return bool(dominant_columns(deviations).any())

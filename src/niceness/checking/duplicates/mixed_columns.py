@@ -8,6 +8,7 @@ A column on a far larger scale whose values repeat, such as a postcode, acts as 
 import numpy as np
 
 from niceness.data.blocks import bounded_sample
+from niceness.data.column_stats import dominant_columns
 from niceness.data.duplicates import first_occurrences
 from niceness.data.sparse import is_sparse
 from niceness.inputs.dataset import Representation
@@ -17,9 +18,9 @@ MAX_CATEGORIES, SAMPLED_ROWS = 10, 600
 # In the continuous columns, near duplicates are within this quantile of all pairs' distances, or
 # within this fraction of their median.
 MAX_QUANTILE, MAX_FRACTION_OF_MEDIAN = 2e-4, 0.02
-# So is a column with this many times the median standard deviation, if it has at most this many
-# values for each distinct row, among up to this many rows.
-MIN_SCALE_RATIO, MAX_VALUES_PER_ROW, COUNTED_ROWS = 10, 0.5, 200_000
+# A dominant column is categorical too if it has at most this many values for each distinct row,
+# among up to this many rows.
+MAX_VALUES_PER_ROW, COUNTED_ROWS = 0.5, 200_000
 
 
 def max_threshold(data: Representation, seed: int) -> float:
@@ -41,11 +42,7 @@ def max_threshold(data: Representation, seed: int) -> float:
 
 
 def _is_large_and_rounded(vectors: np.ndarray, sample: np.ndarray, seed: int) -> np.ndarray:
-    deviations = sample.std(axis=0)
-    if not deviations.any():
-        return np.zeros(len(deviations), bool)
-    usual = np.quantile(deviations[deviations > 0], 0.5, method="lower")
-    if (is_large := deviations >= MIN_SCALE_RATIO * usual).any():
+    if (is_large := dominant_columns(sample.std(axis=0))).any():
         rows = bounded_sample(vectors, COUNTED_ROWS, seed)
         most = MAX_VALUES_PER_ROW * len(np.unique(first_occurrences(rows)))
         is_large[is_large] = [len(np.unique(column)) <= most for column in rows[:, is_large].T]
