@@ -25,7 +25,7 @@ def test_whatever_comes_back_equals_the_whole_audit(reduced):
     whole = niceness.audit(X, reduced, labels=y, extra=list(EXTRAS), explain=True)
     expected = every_score(whole)
     for name, score in SCORES.items():
-        if name == "nn_error_ungrouped":  # which is for `groups`
+        if name in ("nn_error_ungrouped", "recall_within_groups"):  # which are for `groups`
             continue
         result = niceness.audit(X, reduced, labels=y, scores=[name])
         found = every_score(result)

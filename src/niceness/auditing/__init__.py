@@ -13,6 +13,7 @@ the engine totals only the pairs of some random rows, the *anchors*, and graphs 
 | `measuring`, `extras` | The engine's passes; the scores that are measured only on request |
 | `graph_rows` | Every row's values from neighbour graphs, where all pairs are too many |
 | `assembly`, `distance_scores`, `label_scores`, `notes` | From totals to an `Audit` |
+| `within_groups`, `grouped_verdict` | With `groups`: the recall within each, and the verdict |
 | `partly_labelled` | Audits in which some rows have no label |
 | `result`, `fields`, `parts`, `verdict`, `saved` | The result, its verdict and its JSON |
 | `profile`, `pair_sampler`, `profile_result` | `pair_profile`: the curves from random pairs |

@@ -12,6 +12,7 @@ from niceness.outputs.finding import Finding
 
 # A convention: a group is judged only through at least this many of its rows, or all of them.
 MIN_ANCHORS = 15
+WITHIN_GROUPS = "recall_within_groups"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,6 +58,7 @@ class AuditFields(Frozen):
     _trimmed_pearson: float | None = None  # without the longest distances, if any stand out
     _lost_labels: tuple[str, ...] = ()  # whose rows lose most neighbours of their own label
     _is_undersampled: bool | None = None  # some group has too few anchors to be judged
+    _has_groups: bool = False  # the user passed `groups`
 
 
 class AuditDetails(NamedTuple):
@@ -69,6 +71,7 @@ class AuditDetails(NamedTuple):
     trimmed_pearson: float | None
     lost_labels: tuple[str, ...]
     is_undersampled: bool
+    has_groups: bool
 
 
 def audit_details(audit: AuditFields) -> AuditDetails:
@@ -84,4 +87,6 @@ def audit_details(audit: AuditFields) -> AuditDetails:
         audit._trimmed_pearson,
         audit._lost_labels,
         is_undersampled,
+        # An older file shows its groups only by this score.
+        audit._has_groups or "nn_error_ungrouped" in audit.original.scores,
     )

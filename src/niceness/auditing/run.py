@@ -15,6 +15,7 @@ from niceness.auditing.measuring import Reductions
 from niceness.auditing.partly_labelled import measure_partly_labelled, without_labels
 from niceness.auditing.reductions import apply_reduction, check_reduction, default_metric
 from niceness.auditing.result import Audit, Comparison
+from niceness.auditing.within_groups import with_groups
 from niceness.base.call_context import call_context
 from niceness.base.errors import InputError
 from niceness.base.types import ColumnLike, DaskClient, MatrixLike, Metric, RandomState, Unlabelled
@@ -80,6 +81,7 @@ def audit(
     groups : array-like of shape (n_rows,), optional
         Each row's patient, batch or speaker. `nn_error`, `knn_error` and `neighborhood_hit` then
         take neighbours from other groups only, and `nn_error_ungrouped` is the plain error.
+        The verdict then rests on that `nn_error` and on `recall_within_groups`.
     unlabelled : value or list, optional
         Further labels that mean none, such as ``-1`` or ``"NA"``.
     use_rep : str, optional
@@ -203,8 +205,6 @@ def run_audits(raw: RawInputs, options: Options) -> list[Audit]:
     """Return an audit of each reduction in the resolved inputs or, if none, of the labels."""
     if not raw.reductions and raw.labels is None:
         raise InputError("there is nothing to audit; give a reduction, labels or both")
-    if raw.labels is None and raw.columns.get("groups") is not None:
-        raise InputError("groups affect only the label scores; pass labels too")
     check_wanted_scores(options, raw.labels is not None, bool(raw.reductions))
     if options.exact is None and raw.graph is None and set(options.extra) & set(ALL_PAIRS_SCORES):
         options = replace(options, exact=True)
@@ -220,7 +220,7 @@ def run_audits(raw: RawInputs, options: Options) -> list[Audit]:
         graph, explainer = graph_scorer(*whole), Explainer(dataset, options)
         audits: list[Audit] = []
         for batch in _batches(checked, dataset, options):
-            measured = measure(scored, batch, options, graph)
+            measured = with_groups(measure(scored, batch, options, graph), dataset, batch, options)
             audits += map(explainer.explain, measured, batch) if batch else measured
     audits = [replace(each, **provenance(raw, each.rows["row"], each.notes)) for each in audits]
     emit_warnings(note for each in audits for note in each.notes)

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from niceness.auditing.fields import AuditFields, audit_details
+from niceness.auditing import grouped_verdict as grouped
+from niceness.auditing.fields import WITHIN_GROUPS, AuditFields, audit_details
 from niceness.base.errors import join_names
 from niceness.base.values import Estimate, Scores, exact_estimate
 from niceness.base.wording import counted, join_words, percent
@@ -76,8 +77,18 @@ def _mark(value: float, limits: tuple[float, float]) -> int:
 
 def judgements(audit: AuditFields) -> list[Judgement]:
     """Return a judgement for each use that this audit can judge."""
+    if audit_details(audit).has_groups:
+        use, recall = "trusting neighbours within a group", audit.scores.get(WITHIN_GROUPS)
+        return [_judge(use, WITHIN_GROUPS, recall, RECALL_LIMITS)] if recall else []
     found = (_judge_groups(audit), _judge_neighbors(audit), _judge_distances(audit))
     return [judgement for judgement in found if judgement]
+
+
+def is_good_for_all_uses(audits: Sequence[AuditFields]) -> bool:
+    """Return whether every mark is good. With groups, no mark covers the labels, so it is not."""
+    if audit_details(audits[0]).has_groups:
+        return False
+    return all(judged.mark == GOOD for audit in audits for judged in judgements(audit))
 
 
 def _judge_neighbors(audit: AuditFields) -> Judgement:
@@ -152,12 +163,21 @@ def audit_verdict(audit: AuditFields) -> str:
     if audit.reduced is None:
         error = audit.original.scores["nn_error"].value
         return f"A row's nearest row has the same label {percent(1 - error)} of the time."
+    if audit_details(audit).has_groups:
+        sentences = [*grouped.describe_error(audit), *_describe_marks(audit)]
+        sentences += [*grouped.describe_recalls_within([audit]), *_describe_groups(audit)]
+        return " ".join([*sentences, grouped.NOT_JUDGED, grouped.NOT_MIXING])
+    reasons = [_describe_recall(audit), *_describe_groups(audit), *_describe_outliers(audit)]
+    return " ".join([*_describe_marks(audit), *reasons])
+
+
+def _describe_marks(audit: AuditFields) -> Iterator[str]:
     judged, clauses = judgements(audit), []
     for mark, opening in ((GOOD, "good for"), (ROUGH, "a rough guide for"), (POOR, "not fit for")):
         if uses := [judgement.use for judgement in judged if judgement.mark == mark]:
             clauses.append(f"{opening} {join_words(uses, 'or' if mark == POOR else 'and')}")
-    reasons = [_describe_recall(audit), *_describe_groups(audit), *_describe_outliers(audit)]
-    return " ".join([f"{audit.name} is {'; '.join(clauses)}.", *reasons])
+    if clauses:
+        yield f"{audit.name} is {'; '.join(clauses)}."
 
 
 def _describe_recall(audit: AuditFields) -> str:
@@ -182,7 +202,7 @@ def _describe_recall(audit: AuditFields) -> str:
 def _describe_groups(audit: AuditFields) -> Iterator[str]:
     details, kinds = audit_details(audit), [finding.kind for finding in audit.findings]
     noun = "label" if details.grouping and details.grouping.are_labels else "cluster"
-    noun = "group" if audit.n_unlabelled else noun
+    noun = "group" if audit.n_unlabelled and not details.has_groups else noun
     faults = []
     if "merged" in kinds:
         faults.append(f"merges {counted(kinds.count('merged'), 'pair')} of {noun}s")
@@ -197,7 +217,12 @@ def _describe_groups(audit: AuditFields) -> Iterator[str]:
     elif lost := details.lost_labels:
         yield f"Rows labelled {join_names(lost, most=3)} lose most neighbours of their own label."
     elif details.is_undersampled:
-        yield "Some groups have too few sampled rows to rule out merges; raise sample."
+        few = (
+            ("labels" if audit.original.scores else "clusters") if details.has_groups else "groups"
+        )
+        yield f"Some {few} have too few sampled rows to rule out merges; raise sample."
+    elif details.has_groups:
+        return  # an original's labels may form no clear groups only because its batches lie apart
     elif len(audit.by_label.get("size", ())) > 1 and _judge_groups(audit) is None:
         yield f"The {noun}s form no clear groups in the original, so the reduction can show none."
 
@@ -216,14 +241,16 @@ def comparison_verdict(audits: Sequence[AuditFields]) -> str:
     """Return sentences on which reduction is best for what."""
     if len(audits) == 1:
         return audit_verdict(audits[0])
+    if audit_details(audits[0]).has_groups:
+        return _grouped_comparison_verdict(audits)
     wins: dict[str, list[str]] = {}
     for name, (purpose, topic, seed_range) in COMPARED.items():
         if not (leaders := _leaders(audits, name, seed_range)):
             continue
         value = f"{abs(max(leaders.values())):.3g}"
-        winners = f"{next(iter(leaders))} is best"
+        winners = _name_winners(list(leaders))
         if len(leaders) > 1:
-            winners, value = f"{join_words(list(leaders))} are level", f"{value} at best"
+            value += " at best"
         marks = [
             j.mark for a in audits if a.name in leaders for j in judgements(a) if j.topic == topic
         ]
@@ -231,6 +258,19 @@ def comparison_verdict(audits: Sequence[AuditFields]) -> str:
             value += ", yet not fit for that use"
         wins.setdefault(winners, []).append(f"{purpose} ({name} {value})")
     return "; ".join(f"{winners} for {join_words(won)}" for winners, won in wins.items()) + "."
+
+
+def _grouped_comparison_verdict(audits: Sequence[AuditFields]) -> str:
+    """Return sentences that call a reduction best only by its label error across groups."""
+    opening = grouped.NO_LABEL_ERROR
+    if leaders := _leaders(grouped.in_report_order(audits), "nn_error", COMPARED["nn_error"][2]):
+        opening = grouped.describe_errors(audits, _name_winners(list(leaders)))
+    within = grouped.describe_recalls_within(audits)
+    return " ".join([opening, *within, grouped.NOT_JUDGED, grouped.NOT_MIXING])
+
+
+def _name_winners(names: list[str]) -> str:
+    return f"{join_words(names)} are level" if len(names) > 1 else f"{names[0]} is best"
 
 
 def _leaders(audits: Sequence[AuditFields], name: str, seed_range: float) -> dict[str, float]:

@@ -10,7 +10,7 @@ from typer import Context
 
 from niceness.auditing.fields import audit_details
 from niceness.auditing.result import Audit
-from niceness.auditing.verdict import GOOD, judgements
+from niceness.auditing.verdict import is_good_for_all_uses
 from niceness.base.errors import passwords_in
 from niceness.base.wording import counted
 from niceness.certifying.certificate import Certificate
@@ -97,7 +97,7 @@ def after_audit(context: Context, audits: list[Audit]) -> list[NextStep]:
         ]
     if given["require"] and not any(audit_details(audit).unmet for audit in audits):
         return []
-    if all(judged.mark == GOOD for audit in audits for judged in judgements(audit)):
+    if is_good_for_all_uses(audits):
         least = _gate_limit(min(audit.scores["recall"].low for audit in audits))
         return [_again(context, GATE_ADVICE, require=f"recall>={least:g}")]
     if given["html"] is None and given["rows"] is None:

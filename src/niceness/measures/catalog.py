@@ -61,6 +61,7 @@ _high, _low = partial(Score, higher_is_better=True), partial(Score, higher_is_be
 
 SCORES = {
     "recall": _high("share of each row's k nearest neighbours that are kept"),
+    "recall_within_groups": _high("recall when only rows of the same group count as neighbours"),
     "trustworthiness": _high("1 minus a penalty for far rows that became neighbours"),
     "continuity": _high("1 minus a penalty for neighbours that were pushed away"),
     "rnx_auc": _high(

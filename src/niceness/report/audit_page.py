@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from niceness.auditing.fields import audit_details
+from niceness.auditing.grouped_verdict import in_report_order
 from niceness.auditing.result import Audit, Comparison
 from niceness.auditing.verdict import GOOD, MARKS, informative_baselines, judgements
 from niceness.base.wording import number, percent
@@ -50,7 +51,9 @@ class FindingList(NamedTuple):
 
 
 def audit_parts(audits: Sequence[Audit]) -> dict[str, object]:
+    audits = in_report_order(audits)
     first, is_alone = audits[0], len(audits) == 1
+    has_groups = audit_details(first).has_groups
     mapped = [audit for audit in audits if audit.positions is not None]
     sections = [_section(audit, is_alone) for audit in audits]
     if not is_alone:
@@ -66,7 +69,9 @@ def audit_parts(audits: Sequence[Audit]) -> dict[str, object]:
         "source": first.source,
         "names": [audit.name for audit in audits if audit.reduced],
         "findings": [_findings(a, numbers.get(a.name), is_alone) for a in explained],
-        "marks": _marks(first) if is_alone and first.reduced else None,
+        "marks": _marks(first) if is_alone and first.reduced and not has_groups else None,
+        "has_groups": has_groups,
+        "has_labels": bool(first.original.scores),
         "meanings": {name: _meaning(name) for name in SCORES},
         "baselines": {BASELINE_NAMES[n]: t for n, t in BASELINE_TERMS.items() if n in baselines},
         "maps": [
@@ -130,7 +135,8 @@ def _section(audit: Audit, is_alone: bool) -> Section:
     listings = list(_listings(audit, not is_alone)) if audit.positions is None else []
     if not is_alone:
         shepard = [picture(charts["shepard"], audit)] if "shepard" in charts else []
-        return Section(audit.name, [], [_marks(audit), *listings], shepard, audit.verdict)
+        marks = [_marks(audit)] if judgements(audit) else []
+        return Section(audit.name, [], [*marks, *listings], shepard, audit.verdict)
     main = [name for name in ("rnx", "shepard") if name in charts] if audit.reduced else [*charts]
     more = [picture(chart, audit) for name, chart in charts.items() if name not in main]
     return Section("In detail", [picture(charts[name], audit) for name in main], listings, more)

@@ -5,13 +5,14 @@ from itertools import zip_longest
 
 import numpy as np
 
-from niceness.auditing.fields import audit_details
+from niceness.auditing.fields import WITHIN_GROUPS, audit_details
+from niceness.auditing.grouped_verdict import in_report_order
 from niceness.auditing.result import Audit
 from niceness.auditing.verdict import (
-    GOOD,
     MARKS,
     comparison_verdict,
     informative_baselines,
+    is_good_for_all_uses,
     judgements,
 )
 from niceness.base.errors import join_names
@@ -22,7 +23,15 @@ from niceness.outputs.finding import Finding
 from niceness.report.summary import NextStep, Summary, Table, describe_graph, format_estimate
 
 # These come first among all scores, as they best predicted test accuracy; see `docs/thesis.md`.
-LEADING = ("nn_error", "nn_error_ungrouped", "recall", "rnx_auc", "trustworthiness", "continuity")
+LEADING = (
+    "nn_error",
+    "nn_error_ungrouped",
+    WITHIN_GROUPS,
+    "recall",
+    "rnx_auc",
+    "trustworthiness",
+    "continuity",
+)
 LABEL_SCORES = ("nn_error", "nn_error_ungrouped", "knn_error", "neighborhood_hit")
 BASELINE_NAMES = {"pca": "PCA baseline", "clusters": "groups alone", "chance": "chance"}
 # The transfer bound is mentioned only below this share of the value that it has for all pairs.
@@ -34,10 +43,16 @@ MEANINGS = {
     "nn_error_ungrouped": "the same, with rows of one batch (groups) as neighbours",
     "knn_error": "share of rows that a vote of their {k} nearest mislabels",
     "neighborhood_hit": "share of a row's {k} nearest that have its label",
+    WITHIN_GROUPS: "share of each row's nearest neighbours in its own group that are kept",
+}
+GROUPED_MEANINGS = MEANINGS | {
+    "nn_error": "share of rows whose nearest row from another group has another label",
+    "nn_error_ungrouped": "the same, with the nearest row from any group",
 }
 
 
 def audit_summary(audits: Sequence[Audit]) -> Summary:
+    audits = in_report_order(audits)
     first, is_alone = audits[0], len(audits) == 1
     scope = f"all {first.n_rows * (first.n_rows - 1) // 2:,} pairs"
     if first.sample:
@@ -46,14 +61,6 @@ def audit_summary(audits: Sequence[Audit]) -> Summary:
         scope = describe_graph(first.graph)
     title = f"{counted(first.n_rows, 'row')}, {scope}, {first.original.metric}, k = {first.k}"
     table = _main_table(first) if is_alone else _comparison_table(audits)
-    names = [*table.header, *(row[0] for row in table.rows)]
-    legend = {n: MEANINGS[n].format(k=first.k) for n in names if n in MEANINGS}
-    if not is_alone:
-        legend["groups, neighbours, distances"] = (
-            "whether it is fit for seeing groups, trusting neighbours and reading distances"
-        )
-        if any(j.score == "group distances" for audit in audits for j in judgements(audit)):
-            legend["groups, neighbours, distances"] += " between groups (not judged by pearson)"
     notes = [note for audit in audits for note in audit.notes]
     if any(f.labels for a in audits for f in a.findings) and "cluster" in first.rows:
         notes.append(
@@ -67,7 +74,7 @@ def audit_summary(audits: Sequence[Audit]) -> Summary:
         f"{title}, standardized" if first.standardized else title,
         [comparison_verdict(audits)] if first.reduced else list(_describe_labels(first)),
         table,
-        legend,
+        _legend(audits, table),
         findings=[text for audit in audits for text in _findings(audit, is_alone)],
         notes=list(dict.fromkeys(notes)),
         unmet=[text for audit in audits for text in audit_details(audit).unmet],
@@ -82,6 +89,19 @@ def audit_summary(audits: Sequence[Audit]) -> Summary:
             **_sampling_settings(first),
         },
     )
+
+
+def _legend(audits: Sequence[Audit], table: Table) -> dict[str, str]:
+    has_groups = audit_details(audits[0]).has_groups
+    meanings = GROUPED_MEANINGS if has_groups else MEANINGS
+    names = [*table.header, *(row[0] for row in table.rows)]
+    legend = {n: meanings[n].format(k=audits[0].k) for n in names if n in meanings}
+    if len(audits) > 1 and not has_groups:
+        text = "whether it is fit for seeing groups, trusting neighbours and reading distances"
+        if any(j.score == "group distances" for audit in audits for j in judgements(audit)):
+            text += " between groups (not judged by pearson)"
+        legend["groups, neighbours, distances"] = text
+    return legend
 
 
 def _sampling_settings(audit: Audit) -> dict[str, object]:
@@ -115,7 +135,7 @@ def _next_steps(audits: Sequence[Audit]) -> list[NextStep]:
     if not audits[0].reduced:
         text = "Find the wrong labels, duplicates and outliers:"
         return [NextStep(text, "niceness.check(vectors, labels)")]
-    if all(judged.mark == GOOD for audit in audits for judged in judgements(audit)):
+    if is_good_for_all_uses(audits):
         return []
     if not audits[0].rows:
         return []  # loaded from the command's JSON, which has no rows to show
@@ -132,10 +152,13 @@ def _main_table(audit: Audit) -> Table:
         rows = [[n, format_estimate(before.scores[n])] for n in LABEL_SCORES if n in before.scores]
         return Table(["", "original"], rows)
     rows = [["bytes per vector", f"{before.bytes_per_vector:,}", f"{after.bytes_per_vector:,}"]]
-    for name in ("recall", "pearson"):
-        rows += [[name, "", format_estimate(audit.scores[name])]] if name in audit.scores else []
-    for name in LABEL_SCORES[:2]:
-        if name in before.scores:
+    names = ["recall", "pearson", *LABEL_SCORES[:2]]
+    if audit_details(audit).has_groups:
+        names = [*LABEL_SCORES[:2], WITHIN_GROUPS, "recall", "pearson"]
+    for name in names:
+        if name in audit.scores:
+            rows.append([name, "", format_estimate(audit.scores[name])])
+        elif name in before.scores:
             rows.append([name, *(format_estimate(s.scores.get(name)) for s in (before, after))])
     return Table(["", "original", audit.name], rows)
 
@@ -143,10 +166,12 @@ def _main_table(audit: Audit) -> Table:
 def _comparison_table(audits: Sequence[Audit]) -> Table:
     """Return a row for each reduction, with its main scores and its mark for each use."""
     scores = [{**a.scores, **(a.reduced.scores if a.reduced else {})} for a in audits]
-    names = [name for name in ("recall", "pearson", "nn_error") if name in scores[0]]
     marks = [{judged.topic: MARKS[judged.mark] for judged in judgements(a)} for a in audits]
     uses = [use for use in ("groups", "neighbours", "distances") if any(use in m for m in marks)]
-    original = audits[0].original
+    names = ["recall", "pearson", "nn_error"]
+    if audit_details(audits[0]).has_groups:
+        names, uses = ["nn_error", WITHIN_GROUPS, "recall", "pearson"], []
+    original, names = audits[0].original, [name for name in names if name in scores[0]]
     cells = [format_estimate(original.scores[n]) if n in original.scores else "" for n in names]
     rows = [["original", f"{original.bytes_per_vector:,}", *cells, *("" for _ in uses)]]
     for audit, own_scores, own_marks in zip(audits, scores, marks, strict=True):

@@ -103,6 +103,8 @@ class Explainer:
         pieces = ThreadExecutor().map(pieces_of, groups.members, "Looking for islands")
         faults, harmed = self._merges_and_splits(sample, pieces)
         correlation, global_finding = self.group_distances.compare(reduced.space)
+        if self.dataset.groups is not None:  # these distances may only be those between batches
+            global_finding = None
         purities = groups.purities(sample.rows, sample.neighbors)
         if not groups.are_labels:
             clusters = groups.names[groups.codes[audit.rows["row"]]]
@@ -127,8 +129,11 @@ class Explainer:
         groups, names = self.groups, self.groups.names.tolist()
         torn = (code for code, each in enumerate(pieces) if each.is_split)
         splits = [split_finding(names[code], groups.members[code], pieces[code]) for code in torn]
-        unlabelled = self._unlabelled_merges(sample)
-        ranked = [*merge_findings(groups, sample.rows, sample.neighbors), *splits, *unlabelled]
+        # The original's clusters may be the user's batches, which a reduction does well to merge.
+        judges_clusters = self.dataset.groups is None
+        unlabelled = self._unlabelled_merges(sample) if judges_clusters else []
+        merges = merge_findings(groups, sample.rows, sample.neighbors)
+        ranked = [*(merges if groups.are_labels or judges_clusters else ()), *splits, *unlabelled]
         faults = [finding for _, finding in sorted(ranked, key=lambda pair: -pair[0])]
         named = {name for finding in faults for name in finding.labels}
         harmed = groups.sizes[[name in named for name in names]].sum() / groups.sizes.sum()
