@@ -26,6 +26,8 @@ from .checking.run import check as check
 from .collection.collection import Collection as Collection
 from .collection.results import Hits as Hits
 from .collection.results import Records as Records
+from .components.result import ComponentChoice as ComponentChoice
+from .components.run import choose_components as choose_components
 from .graphs.result import NeighborGraph as NeighborGraph
 from .graphs.run import neighbor_graph as neighbor_graph
 from .graphs.transformer import NeighborsTransformer as NeighborsTransformer

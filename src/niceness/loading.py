@@ -34,6 +34,7 @@ READERS: dict[str, Callable[[Entry], object]] = {
     "tuning": read_tuning,
     "pair_profile": read_saved,
     "learning_curve": read_saved,
+    "component_choice": read_saved,
     "propagated_labels": read_propagated,
     "label_certificate": read_saved,
 }

@@ -24,6 +24,7 @@ CALLS = {
     "pair_profile": {"original": X, "reduced": X[:, :9], "labels": y, "pairs": 99},
     "check": {"vectors": X, "labels": y},
     "learning_curve": {"vectors": X, "labels": y},
+    "choose_components": {"vectors": X, "labels": y},
     "rows_to_label": {"vectors": X},
     "propagate_labels": {"vectors": X, "labels": y},
     "neighbor_graph": {"vectors": X},

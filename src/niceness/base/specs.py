@@ -10,7 +10,7 @@ from niceness.base.errors import InputError
 # The forms that each reducer's step may take. Portable codecs use these too, and every other codec
 # family adds its own. A form in capitals stands for a value; see `_parse_argument`.
 USAGES = {
-    "pca": "pca:N, pca:FRACTION",
+    "pca": "pca:N, pca:FRACTION, pca:auto",
     "random": "random:N",
     "truncate": "truncate:N",
     "kmeans": "kmeans:N",

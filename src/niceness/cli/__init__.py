@@ -1,9 +1,9 @@
 """The `niceness` command, built on Typer: flags in, summaries and files out.
 
 `main` lists the commands and turns failures into exit statuses. They are defined in `audit`,
-`check`, `clean`, `split`, `label`, `neighbors`, `shrink`, `index`, `upsert`, `certify`, `compiling`
-and `reproduce`, with the shared `flags`. Each imports NumPy and the rest only when it runs, so that
-`--help` is quick.
+`check`, `clean`, `split`, `label`, `components`, `neighbors`, `shrink`, `index`, `upsert`,
+`certify`, `compiling` and `reproduce`, with the shared `flags`. Each imports NumPy and the rest
+only when it runs, so that `--help` is quick.
 
 `reading` opens the files that the flags name, and `matching` pairs their rows. `queries` and
 `searches` turn flags into the library's arguments, and `requirements` judges `--require`. `writing`

@@ -52,6 +52,7 @@ ONCE = (
     "clean {small} --labels @small-labels.npy --split @small-split.npy -o @clean.npz",
     "split {small} --test 0.2 -o @split.npz",
     "label {large} --next 10 --html @label.html",
+    "components {small}",
     "neighbors @noise.npy",
     "upsert {large} @cosine.db --metric cosine",
     "demo",

@@ -14,6 +14,7 @@ from niceness.cli.certify import certify, tune
 from niceness.cli.check import check
 from niceness.cli.clean import clean
 from niceness.cli.compiling import compile_kernels
+from niceness.cli.components import components
 from niceness.cli.index import index, search
 from niceness.cli.label import label
 from niceness.cli.neighbors import neighbors
@@ -32,8 +33,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 COMMANDS = (
-    audit, check, clean, split, label, neighbors, shrink, apply, recipe, index, upsert, search,
-    certify, tune, reproduce, demo,
+    audit, check, clean, split, label, components, neighbors, shrink, apply, recipe, index, upsert,
+    search, certify, tune, reproduce, demo,
 )  # fmt: skip
 for command in COMMANDS:
     app.command()(command)

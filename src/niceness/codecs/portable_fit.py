@@ -12,6 +12,7 @@ from niceness.codecs.base import CodecSeries
 from niceness.codecs.portable import BITS, ROUNDS_QUERIES, SHARED_INT8, PortableCodec
 from niceness.codecs.training import TrainingSet
 from niceness.codecs.transforms import RANGE_BITS, is_centered, random_axes
+from niceness.components.run import choose_components, components_to_keep
 from niceness.data.column_stats import column_means
 from niceness.linalg.grids import FLOAT16_OVERFLOW, shared_grid
 from niceness.linalg.pca import components_for, principal_axes
@@ -98,7 +99,9 @@ class _Projection:
         """Fit one more step to the output of these, and return their composition."""
         count, axes, squared_norm = step.argument, None, self.squared_norm
         if step.name == "pca":
-            if count < 1:
+            if count == "auto":
+                count = self._chosen_count()
+            elif count < 1:
                 count = components_for(count, self._pca(center=True)[0])
             axes = self._pca(is_centered(self.training.metric))[1]
         limit = self.count if axes is None else len(axes)
@@ -108,6 +111,10 @@ class _Projection:
             squared_norm *= self.count / count
         steps = [*self.steps, Step(step.name, count)]
         return _Projection(self.training, steps, self._compose(axes, count), count, squared_norm)
+
+    def _chosen_count(self) -> int:
+        choice = choose_components(self.values(), random_state=self.training.seed)
+        return components_to_keep(choice, is_centered(self.training.metric))
 
     def _pca(self, center: bool) -> tuple[np.ndarray, np.ndarray]:
         if not self.steps:

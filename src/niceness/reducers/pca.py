@@ -40,7 +40,7 @@ class Pca(Reducer):
         self.centered_variance = centered_variance
 
     def _fit(self, vectors: Matrix) -> int:
-        self.n_samples_, size = vectors.shape[0], self.n_components
+        self.n_samples_, size = vectors.shape[0], self._size()
         if isinstance(size, numbers.Integral):
             size = whole_number(size, "pca's dimension")
             refuse_more_than(min(vectors.shape), size, "pca", vectors)
@@ -54,6 +54,9 @@ class Pca(Reducer):
         self.components_ = np.pad(directions[:count], ((0, max(0, count - len(shares))), (0, 0)))
         self.explained_variance_ratio_ = shares[:count]
         return count
+
+    def _size(self) -> float:
+        return self.n_components
 
     def _fit_axes(self, vectors: Matrix, size: float, center: bool) -> tuple[np.ndarray, ...]:
         """Set `mean_` and `columns_`, and return the shares of the variance and the directions.

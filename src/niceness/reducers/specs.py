@@ -12,6 +12,7 @@ from niceness.base.types import Metric, RandomState
 from niceness.codecs.families import parse_steps
 from niceness.codecs.transforms import is_centered
 from niceness.engine.spaces.metrics import PRODUCT_METRICS, check_metric
+from niceness.reducers.auto_pca import AutoPca
 from niceness.reducers.autoencoder import Autoencoder
 from niceness.reducers.base import Reducer
 from niceness.reducers.kmeans import KMeansDistances
@@ -25,7 +26,11 @@ MAP_SPECS = ([("pca", 1)], [("pca", 2)], [("pca", 3)])
 
 # Each takes a step's argument and the metric. `_build` sets the parameters that many steps share.
 BUILDERS: dict[str, Callable[[Any, Metric], Reducer]] = {
-    "pca": lambda size, metric: Pca(size, is_centered(metric), centered_variance=size < 1),
+    "pca": lambda size, metric: (
+        AutoPca(center=is_centered(metric))
+        if size == "auto"
+        else Pca(size, is_centered(metric), centered_variance=size < 1)
+    ),
     "random": lambda size, _: RandomProjection(size),
     "truncate": lambda size, _: Truncation(size),
     "kmeans": lambda size, _: KMeansDistances(size),

@@ -62,6 +62,11 @@ def audit_summary(audits: Sequence[Audit]) -> Summary:
     title = f"{counted(first.n_rows, 'row')}, {scope}, {first.original.metric}, k = {first.k}"
     table = _main_table(first) if is_alone else _comparison_table(audits)
     notes = [note for audit in audits for note in audit.notes]
+    notes += [
+        f"{audit.name} kept {counted(audit.reduced.dimensions, 'dimension')}."
+        for audit in audits
+        if audit.reduced and "pca:auto" in audit.name.lower()
+    ]
     if any(f.labels for a in audits for f in a.findings) and "cluster" in first.rows:
         notes.append(
             "Clusters are from k-means on the original; --rows or to_frame() has each row's."

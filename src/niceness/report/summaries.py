@@ -10,6 +10,7 @@ from niceness.base.wording import counted, number, percent
 from niceness.certifying.certificate import Certificate
 from niceness.checking.learning import LearningCurve
 from niceness.checking.result import Check, CheckComparison
+from niceness.components.result import ComponentChoice
 from niceness.graphs.result import NeighborGraph
 from niceness.indexing.index import Index
 from niceness.labelling.result import PropagatedLabels
@@ -17,6 +18,7 @@ from niceness.outputs.label_certificate import LabelCertificate
 from niceness.report.audit_summary import audit_summary
 from niceness.report.certificate_summary import certificate_summary, tuning_summary
 from niceness.report.check_summary import check_summary
+from niceness.report.component_summary import component_summary
 from niceness.report.graph_summary import graph_summary
 from niceness.report.index_summary import index_summary
 from niceness.report.label_summary import label_certificate_summary, propagated_summary
@@ -41,6 +43,7 @@ summarize.register(Reproduction, reproduction_summary)
 summarize.register(Plan, plan_summary)
 summarize.register(Check, check_summary)
 summarize.register(CheckComparison, check_summary)
+summarize.register(ComponentChoice, component_summary)
 summarize.register(Index, index_summary)
 summarize.register(NeighborGraph, graph_summary)
 summarize.register(PropagatedLabels, propagated_summary)

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from niceness.base.errors import InputError, join_names
 from niceness.codecs.base import Codec, CodecSeries
-from niceness.codecs.families import codec_series, parse_steps
+from niceness.codecs.families import codec_series, fit_codec, parse_steps
 from niceness.codecs.portable_fit import projections_and_precision
 from niceness.codecs.training import TrainingSet
 
@@ -53,6 +53,8 @@ def _holds(store: str, spec: str, training: TrainingSet) -> bool:
     if precision == "int8:shared" and training.metric == "dot":
         return False  # shifting signed bytes to unsigned ones keeps distances, but not products
     width = projections[-1].argument if projections else training.width
+    if width == "auto":
+        return _holds(store, fit_codec(spec, training).spec, training)
     return width <= max_dimensions.get(precision, 0)
 
 

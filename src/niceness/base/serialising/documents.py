@@ -18,9 +18,13 @@ class Saved:
 
     def save(self, path: PathLike) -> None:
         """Write it as JSON, for `niceness.load`."""
-        kind = kind_of(type(self))
-        assert kind is not None
-        write_text(path, document_json(kind, {kind: serialise(self)}))
+        write_text(path, saved_json(self))
+
+
+def saved_json(result: Saved) -> str:
+    kind = kind_of(type(result))
+    assert kind is not None
+    return document_json(kind, {kind: serialise(result)})
 
 
 def read_saved(document: Entry) -> object:

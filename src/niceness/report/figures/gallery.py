@@ -10,9 +10,11 @@ from niceness.base.values import Curve
 from niceness.certifying.certificate import Certificate
 from niceness.checking.learning import LearningCurve
 from niceness.checking.result import Check, CheckComparison
+from niceness.components.result import ComponentChoice, ComponentCurve
 from niceness.indexing.index import Index
 from niceness.report.figures import audit, curves, plan, thesis
 from niceness.report.figures.canvas import COLORS, SIZE, Chart
+from niceness.report.figures.components import CHOICE_CHARTS, CURVE_CHARTS
 from niceness.report.figures.index import INDEX_CHARTS
 from niceness.report.figures.tuning import BY_QUERY, TUNING_CHARTS
 from niceness.shrinking.plan import Plan
@@ -47,6 +49,8 @@ CHARTS: dict[type, dict[str, Chart]] = {
     Tuning: TUNING_CHARTS,
     Reproduction: thesis.FIGURES,
     LearningCurve: {"error": Chart("Learning curve", "", _learning)},
+    ComponentChoice: CHOICE_CHARTS,
+    ComponentCurve: CURVE_CHARTS,
     Curve: {"value": Chart("", "", lambda axes, c: curves.draw_curves(axes, {"": c}, "share"))},
 }
 
