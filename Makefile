@@ -16,6 +16,7 @@ test: .venv/has-test postgres
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q src  # for the many subprocesses, where Python may not write bytecode
 	$(NO_SPINNING) $(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 # The oldest release of each dependency that pyproject.toml admits, beside current test tools.

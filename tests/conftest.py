@@ -1,11 +1,14 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
 from sklearn.datasets import load_digits
+from sklearn.manifold import TSNE
 
+from niceness.base.threads import limit_blas_threads
 from niceness.cli.main import main
 from tests import postgres
 
@@ -13,6 +16,36 @@ pytest.register_assert_rewrite("tests.checks")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def one_blas_thread(request):
+    """BLAS threads spin while they wait for a core that the other test process has.
+
+    The library's own threads are not limited, nor are tests marked `blas_threads`.
+    """
+    is_exempt = request.node.get_closest_marker("blas_threads")
+    with nullcontext() if is_exempt else limit_blas_threads(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def tsne_maps():
+    return {}
+
+
+@pytest.fixture
+def cached_tsne(monkeypatch, tsne_maps):
+    """Makes scikit-learn's t-SNE fit each data set only once for the same parameters."""
+    fit_transform = TSNE.fit_transform
+
+    def cached(self, X, y=None):
+        key = (repr(self.get_params()), X.shape, X.tobytes())
+        if key not in tsne_maps:
+            tsne_maps[key] = fit_transform(self, X)
+        return tsne_maps[key].copy()
+
+    monkeypatch.setattr(TSNE, "fit_transform", cached)
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ RUN_HERE = [page for page in PAGES if examples(page) and page.name != "serving.m
 
 @pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch, request):
-    run_examples(page, tmp_path, monkeypatch, request)
+    run_examples(page, tmp_path, monkeypatch, request, uses_shell=page.name == "README.md")
 
 
 def test_every_file_that_is_cited_exists():

@@ -40,7 +40,7 @@ def test_a_notebook_does(empty_cache):
     assert "".join(m["content"].get("text", "") for m in messages).count(NOTICE) == 1
 
 
-def test_kernels_give_the_same_results_uncompiled():
+def test_kernels_give_the_same_results_uncompiled(capsys):
     program = """if True:
         import numpy as np, niceness
         X = np.random.default_rng(0).normal(size=(150, 6))
@@ -49,10 +49,7 @@ def test_kernels_give_the_same_results_uncompiled():
         print(audit.scores["recall"], audit.reduced.scores, audit.shrunk(2).value.sum())
         print(plan.search(plan.encode(X), X[:5] + 0.1))
     """
-    plain, compiled = (
-        subprocess.check_output(
-            [sys.executable, "-c", program], env=os.environ | {"NUMBA_DISABLE_JIT": flag}
-        )
-        for flag in "10"
-    )
-    assert plain == compiled
+    command, env = [sys.executable, "-c", program], os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    plain = subprocess.check_output(command, env=env, text=True)
+    exec(program, {})
+    assert plain == capsys.readouterr().out

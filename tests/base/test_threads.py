@@ -15,7 +15,10 @@ from niceness.base import executor
 from niceness.base.threads import thread_count, using_threads
 
 X, y = load_digits(return_X_y=True)
-pytestmark = pytest.mark.skipif(thread_count() < 2, reason="needs two cores")
+pytestmark = [
+    pytest.mark.blas_threads,
+    pytest.mark.skipif(thread_count() < 2, reason="needs two cores"),
+]
 
 
 def library_threads():
@@ -99,7 +102,7 @@ def test_n_jobs_sets_the_threads(plan, pool_sizes, name):
         CALLS[name](plan, n_jobs=0)
 
 
-def test_the_command_takes_jobs(run, pool_sizes):
+def test_the_command_takes_jobs(run, pool_sizes, cached_tsne):
     assert run("demo", "--jobs", "1")[0] == 0
     assert pool_sizes == {1} and thread_count() > 1
 

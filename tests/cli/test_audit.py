@@ -111,10 +111,12 @@ def test_names_stay_text_in_a_spreadsheet(run):
     assert set(pd.read_csv("r.tsv", sep="\t")["reduction"]) == {"'=x.npy"}
 
 
-def test_demo(run):
-    status, out, _ = run("demo")
+def test_demo(run, cached_tsne):
+    status, out, _ = run("demo", "--json", "demo.json", "--html", "demo.html")
     assert status == 0
     assert "1,797 rows" in out
+    assert json.loads(Path("demo.json").read_text())["audits"][0]["n_rows"] == 1797
+    assert "Shepard" in (page := Path("demo.html").read_text()) and page.count("<img src=") < 10
 
 
 def test_help_imports_nothing_heavy():

@@ -122,7 +122,6 @@ def test_reproduce(run):
 
 
 def test_the_rest(run):
-    assert json.loads(done(run, "demo --json - --html page.html"))["audits"][0]["n_rows"] == 1797
     assert done(run, "--version")[0].isdigit()
     assert "audit" in done(run, "-h") and "--reduce" in done(run, "audit --help")
     assert run("audit", "d.npz:X", "--reduce", "pca:1", "--require", "recall>0.9")[0] == 1

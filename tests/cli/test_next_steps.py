@@ -63,7 +63,7 @@ def follow(run, line, statuses=(0,)):
         (f"index {DATA} --leave-out weight --labels digit --queries new.csv -o i", "new.csv"),
     ],
 )
-def test_the_steps_run(run, line, last):
+def test_the_steps_run(run, cached_tsne, line, last):
     assert last in follow(run, line)[-1]
 
 

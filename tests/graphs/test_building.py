@@ -94,6 +94,7 @@ def test_lists_that_fill_with_copies_of_a_near_tie_get_wider_codes(rng):
     assert not build_and_verify(X, "euclidean", GraphGoal(10), groups).is_exact
 
 
+@pytest.mark.blas_threads
 def test_threads_change_nothing(rng):
     space, found = make_space(rng.normal(size=(6000, 20)).round(), "euclidean", "X"), []
     for count in (1, 4):

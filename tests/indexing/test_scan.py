@@ -136,6 +136,7 @@ def test_the_widest_shuffle_is_chosen():
     assert widest_shuffle("riscv64-linux", "+v") is None
 
 
+@pytest.mark.blas_threads
 def test_batches_and_threads_change_nothing(built):
     ids, scores = built.search(FRESH, n_jobs=2)
     for given in (FRESH, np.asfortranarray(FRESH), FRESH.astype(float), FRESH.tolist()):

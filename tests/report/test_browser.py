@@ -234,7 +234,9 @@ def test_firefox_draws_the_map(results, tmp_path):
 def test_a_page_of_60000_rows_is_under_8_mb(rng, tmp_path):
     X = rng.normal(size=(60_000, 3))
     ids = [rng.bytes(30).hex() for _ in X]
-    niceness.audit(X, X[:, :2], labels=X[:, 2] > 0, ids=ids).to_html(tmp_path / "page.html")
+    niceness.audit(X, X[:, :2], labels=X[:, 2] > 0, ids=ids, exact=False).to_html(
+        tmp_path / "page.html"
+    )
     assert (tmp_path / "page.html").stat().st_size < 8e6
 
 

@@ -56,8 +56,6 @@ def test_plot_draws_the_results_own_numbers(result, digits):
         audit.plot(kind="map")
 
 
-def test_the_demo_and_a_plan_write_reports(run):
-    assert run("demo", "--html", "demo.html")[0] == 0
-    niceness.load(FIXTURES / "plan-1-faiss.npz").to_html("plan.html")
-    assert "Shepard" in (demo := Path("demo.html").read_text()) and demo.count("<img src=") < 10
-    assert "at least 0.8" in Path("plan.html").read_text()
+def test_a_plan_writes_a_report(tmp_path):
+    niceness.load(FIXTURES / "plan-1-faiss.npz").to_html(tmp_path / "plan.html")
+    assert "at least 0.8" in (tmp_path / "plan.html").read_text()

@@ -1,13 +1,32 @@
 """Whole runs of `shrink`, held against the truth over the population that queries come from."""
 
+import pickle
+
 import numpy as np
 import pytest
 
 import niceness
+from niceness.codecs import families
+from niceness.codecs.training import TrainingSet
 from niceness.shrinking import selection
 from tests import reference
 
 K, LEVEL, RUNS = 3, 0.8, 120
+
+
+@pytest.fixture(autouse=True)
+def codecs_fitted_once(monkeypatch):
+    """A test's runs differ only in their queries, which no codec sees, so they share the fits."""
+    known = {}
+
+    def training_set(database, *settings):
+        key = pickle.dumps((database[:], settings))
+        if key not in known:
+            known[key] = TrainingSet(database, *settings)
+        return known[key]
+
+    monkeypatch.setattr(selection, "TrainingSet", training_set)
+    monkeypatch.setattr(families, "CACHE_SIZE", 100)
 
 
 @pytest.mark.parametrize(
