@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 from sklearn.manifold import TSNE
 
@@ -27,6 +28,23 @@ def one_blas_thread(request):
     is_exempt = request.node.get_closest_marker("blas_threads")
     with nullcontext() if is_exempt else limit_blas_threads(1):
         yield
+
+
+@pytest.fixture(autouse=True)
+def figures_without_layout(request, monkeypatch):
+    """Fitting the margins takes most of a page's time, and only `tests/report` looks at them.
+
+    Elsewhere each figure is still built and drawn, with Matplotlib's fixed margins.
+    """
+    if request.path.parent.name == "report":
+        return
+    savefig = Figure.savefig
+
+    def without_layout(self, *arguments, **options):
+        self.set_layout_engine(None)
+        return savefig(self, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", without_layout)
 
 
 @pytest.fixture(scope="session")
