@@ -44,6 +44,7 @@ bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.speed
 	$(BENCH) benchmarks.findings
 	$(BENCH) benchmarks.learning
+	$(BENCH) benchmarks.components
 	$(BENCH) benchmarks.check
 	$(BENCH) benchmarks.cleaning
 	$(BENCH) benchmarks.shrink

@@ -14,7 +14,7 @@ import niceness
 from tests.checks import values
 
 SPECS = ["pca:1", "pca:0.9", "random:1", "truncate:1", "float16", "int8", "int4", "binary"]
-SPECS += ["float32", "int8:shared", "native:3B", "faiss:SQ8"]
+SPECS += ["pca:auto", "float32", "int8:shared", "native:3B", "faiss:SQ8"]
 LEARNED = [niceness.reducer("kmeans:2"), niceness.reducer("autoencoder:1").set_params(n_steps=20)]
 UNDER_COSINE = [niceness.reducer(spec, metric="cosine") for spec in ("pca:0.9", "int8:shared")]
 

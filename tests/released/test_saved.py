@@ -265,6 +265,14 @@ def test_a_pair_profile_and_a_learning_curve():
     assert niceness.load(FIXTURES / "learning-curve-1.json") == others["learning"]
 
 
+def test_a_choice_of_components_and_its_reducer():
+    saved = niceness.load(FIXTURES / "component-choice-1.json")
+    reducer, curve = pickle.loads((FIXTURES / "pickle-2-auto-pca.pkl").read_bytes())
+    assert (reducer.choice_, curve) == (saved, saved.curve)
+    assert saved.verdict.startswith("Keep 2 components.")
+    assert reducer.transform(np.eye(12)).shape == (12, 2)
+
+
 def test_pickled_checks_and_a_pickled_index():
     checks, index = unpickled("checks-and-index")
     assert checks.gaps["b"].value == pytest.approx(0.5, abs=0.1)

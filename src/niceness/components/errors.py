@@ -1,17 +1,21 @@
 """The error of the nearest neighbours at each candidate, and how much each row sways it."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from niceness.base.executor import ThreadExecutor
 from niceness.components.neighbors import nested_neighbors
 from niceness.components.scores import component_scores
 from niceness.data.labels import NO_LABEL
 from niceness.data.sparse import Matrix, is_sparse
 
 N_FOLDS = 5
+# This many shuffles of the labels give the mean and spread of the lowest error that luck allows.
+N_SHUFFLES = 30
 # Heuristic limits on the test rows of one fold, and on their distances to all rows. With labels
 # there is one search, for as many test rows as all the folds have.
 MAX_TEST_ROWS, MAX_DISTANCES = 2000, 10**8
@@ -19,14 +23,16 @@ MAX_TEST_ROWS, MAX_DISTANCES = 2000, 10**8
 
 @dataclass(frozen=True)
 class Errors:
-    """The mean `error` of random neighbours, and then of those found at each candidate.
+    """The mean `error` of the neighbours at each candidate, and that of random ones.
 
     `influence` has each row's part in each mean's sampling error, so that the norm of a
     difference of two columns is the standard error of the difference of their means.
     """
 
     error: np.ndarray
+    chance: float
     influence: np.ndarray
+    evidence: float  # the standard errors by which the best candidate beats chance
     n_tested: int
     degrees_of_freedom: float
     variances: np.ndarray | None = None  # of the components, averaged over folds
@@ -43,22 +49,43 @@ def held_out_errors(matrix: Matrix, sizes: np.ndarray, k: int) -> Errors:
     The rows and columns must be in random order. Folds test different rows while there are any.
     """
     n_rows, folds = matrix.shape[0], column_folds(matrix.shape[1])
-    per_fold, variances = _test_rows(n_rows), np.zeros(sizes[-1])
-    losses = np.zeros((min(n_rows, per_fold * len(folds)), 1 + len(sizes)))
+    per_fold, variances, searches = _test_rows(n_rows), np.zeros(sizes[-1]), []
+    losses = np.zeros((min(n_rows, per_fold * len(folds)), len(sizes)))
     for fold, scores in enumerate(component_scores(matrix, folds, int(sizes[-1]))):
         tested = (fold * per_fold + np.arange(per_fold)) % n_rows
-        held_out = matrix[:, folds[fold]].copy()
-        neighbors = nested_neighbors(scores, tested, sizes, k)
-        losses[tested, 0] += _chance_losses(held_out, tested, k)
-        for place in range(len(sizes)):
-            losses[tested, 1 + place] += _losses(held_out, tested, neighbors[:, place])
+        lists = list(nested_neighbors(scores, tested, sizes, k).swapaxes(0, 1))
+        predict = partial(_losses, matrix[:, folds[fold]].copy(), tested)
+        losses[tested] += np.transpose(ThreadExecutor().map(predict, lists, "Predicting"))
         variances += scores.var(axis=0, dtype=np.float64) / len(folds)
-    losses /= losses[:, 0].sum()
-    error = losses.sum(axis=0)
-    return Errors(error, losses - losses[:, :1] * error, len(losses), len(losses) - 1, variances)
+        searches.append((tested, lists))
+    # For chance, each row gets the neighbours of the next, so that outliers stay as rare in them.
+    best, by_chance = int(losses.sum(axis=0).argmin()), np.zeros(len(losses))
+    for columns, (tested, lists) in zip(folds, searches, strict=True):
+        others = np.roll(lists[best], 1, axis=0)
+        others = np.where(others == tested[:, None], np.roll(tested, 1)[:, None], others)
+        by_chance[tested] += _losses(matrix[:, columns], tested, others)
+    evidence = _evidence(by_chance - losses[:, best])
+    losses /= by_chance.sum()
+    influence, count = losses - losses.mean(axis=0), len(losses)
+    return Errors(losses.sum(axis=0), 1.0, influence, evidence, count, count - 1, variances)
 
 
-def label_errors(matrix: Matrix, codes: np.ndarray, sizes: np.ndarray, k: int) -> Errors:
+def _evidence(gains: np.ndarray) -> float:
+    """Return by how many standard errors the rows' gains over chance, or their ranks, exceed 0.
+
+    The gains show structure in a few rows, and Wilcoxon's signed ranks show it despite outliers.
+    """
+    ranks = np.sign(gains) * np.abs(gains).argsort().argsort()
+    found = max(
+        values.sum() / (values.std() * len(values) ** 0.5 or 1) for values in (gains, ranks)
+    )
+    # Two rows that are each other's neighbours share one term, which can double the variance.
+    return float(found / np.sqrt(2))
+
+
+def label_errors(
+    matrix: Matrix, codes: np.ndarray, sizes: np.ndarray, k: int, rng: np.random.Generator
+) -> Errors:
     """Return the share of neighbours that have another label, averaged over the classes.
 
     A class of fewer than `k` rows counts in proportion to its size, and one of one row not at all.
@@ -74,17 +101,34 @@ def label_errors(matrix: Matrix, codes: np.ndarray, sizes: np.ndarray, k: int) -
     weights /= weights.sum()
 
     differs = codes[neighbors] != classes[:, None, None]
-    chance = 1 - (counts[classes] - 1) / (len(codes) - 1)
-    losses = np.column_stack([chance, differs.mean(axis=2)])
-    error, influence = weights @ losses, np.zeros((len(codes), 1 + len(sizes)))
-    influence[tested] = weights[:, None] * (losses - error)
-    # A row also sways the error as a neighbour: one with an odd label is wrong for all near it.
-    for place in range(len(sizes)):
-        usual = np.bincount(classes, losses[:, 1 + place])[classes] / tested_counts
-        excess = weights[:, None] * (differs[:, place] - usual[:, None]) / k
+    losses = differs.mean(axis=2)
+    influence = np.zeros((len(codes), len(sizes)))
+    for place, loss in enumerate(losses.T):
+        usual = np.bincount(classes, loss)[classes] / tested_counts
+        # A row sways the error when it is tested, and as a neighbour of the rows near it.
+        shares = weights[:, None] * (differs[:, place] - usual[:, None]) / k
+        influence[tested, place] = shares.sum(axis=1)
         rows = neighbors[:, place].ravel()
-        influence[:, 1 + place] += np.bincount(rows, excess.ravel(), len(codes))
-    return Errors(error, influence, len(tested), 1 / (weights @ weights) - 1)
+        influence[:, place] += np.bincount(rows, shares.ravel(), len(codes))
+    error, chance = weights @ losses, float(1 - weights @ (counts[classes] - 1) / (len(codes) - 1))
+    shuffled = [_shuffled_error(codes, tested, neighbors, weights, rng) for _ in range(N_SHUFFLES)]
+    evidence = float((np.mean(shuffled) - error.min()) / max(np.std(shuffled), 1e-12))
+    return Errors(error, chance, influence, evidence, len(tested), 1 / (weights @ weights) - 1)
+
+
+def _shuffled_error(
+    codes: np.ndarray,
+    tested: np.ndarray,
+    neighbors: np.ndarray,
+    weights: np.ndarray,
+    rng: np.random.Generator,
+) -> float:
+    """Return the lowest error with the labels shuffled, among the tested rows and the others."""
+    order, others = rng.permutation(len(tested)), np.delete(np.arange(len(codes)), tested)
+    shuffled = np.empty_like(codes)
+    shuffled[tested], shuffled[others] = codes[tested[order]], rng.permutation(codes[others])
+    differs = shuffled.take(neighbors) != shuffled[tested, None, None]
+    return float(np.einsum("i,ijk->j", weights[order], differs).min() / neighbors.shape[2])
 
 
 def _test_rows(n_rows: int) -> int:
@@ -104,21 +148,7 @@ def _losses(values: Matrix, tested: np.ndarray, neighbors: np.ndarray) -> np.nda
     count, k = neighbors.shape
     weights = np.tile(np.append(np.full(k, 1 / k), -1).astype(np.float32), count)
     parts = (weights, np.column_stack([neighbors, tested]).ravel(), np.arange(count + 1) * (k + 1))
-    return _squared_norms(csr_array(parts, shape=(count, values.shape[0])) @ values)
-
-
-def _chance_losses(values: Matrix, tested: np.ndarray, k: int) -> np.ndarray:
-    """Return the expectation of `_losses` when the neighbours are any `k` of the other rows."""
-    n_rows = values.shape[0]
-    mean = np.asarray(values.mean(axis=0, dtype=np.float64)).ravel()
-    squares = _squared_norms(values)
-    own = squares[tested] - 2 * (values[tested] @ mean) + mean @ mean
-    others = n_rows - 1
-    variance = (squares.sum() - n_rows * (mean @ mean) - own * n_rows / others) / others
-    return own * (n_rows / others) ** 2 + variance / k * (others - k) / (others - 1)
-
-
-def _squared_norms(matrix: Matrix) -> np.ndarray:
-    if is_sparse(matrix):
-        return np.asarray(matrix.astype(np.float64).power(2).sum(axis=1)).ravel()
-    return np.einsum("ij,ij->i", matrix, matrix, dtype=np.float64)
+    gaps = csr_array(parts, shape=(count, values.shape[0])) @ values
+    if is_sparse(gaps):
+        return np.bincount(np.repeat(np.arange(count), np.diff(gaps.indptr)), gaps.data**2, count)
+    return np.einsum("ij,ij->i", gaps, gaps, dtype=np.float64)

@@ -26,9 +26,9 @@ class ComponentChoice(Frozen, Plotted, Saved):
     `best` had the lowest error. In `curve`, `radius` holds the numbers tried and `value` their
     errors, with limits for the difference from the lowest. `chance` is the error of random
     neighbours. If no number clearly beat that, `has_structure` is False and `n_components` is
-    the largest tried. `tolerance` is 0 unless the error was still falling there: the range then
-    also has the numbers that give up at most this share of the gain over chance. `n_possible` is
-    the largest number that could have been tried, and `n_rows` the rows that were used.
+    the largest tried. If `tolerance` is not 0, the range was widened to numbers that give up at
+    most this share of the gain over chance. `n_possible` is the largest number that could have
+    been tried, and `n_rows` the rows that were used.
     """
 
     n_components: int
@@ -60,7 +60,7 @@ class ComponentChoice(Frozen, Plotted, Saved):
                 f"drop, so n_components is {largest}, the largest number tried."
             )
         sentences = [f"Keep {counted(self.n_components, 'component')}.", self._range_sentence()]
-        if self.high == largest and (self.tolerance or self.best == largest):
+        if self.best == largest or (self.tolerance and self.n_components < self.high == largest):
             where = "is lowest at" if self.best == largest else "falls until close to"
             more = "raise max_components to try more"
             if largest == self.n_possible:

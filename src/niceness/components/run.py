@@ -91,7 +91,8 @@ def make_choice(
     notes: Sequence[str],
 ) -> ComponentChoice:
     """Return the choice for arguments that have been checked."""
-    sample = draw_sample(vectors, labels.codes if labels else None, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    sample = draw_sample(vectors, labels.codes if labels else None, rng)
     codes = labels.codes[sample.rows] if labels else None
     n_possible = _most_components(sample, codes, vectors.shape)
     sizes = candidate_sizes(min(max_components, n_possible))
@@ -100,15 +101,15 @@ def make_choice(
     if codes is None:
         errors = held_out_errors(sample.matrix, sizes, k)
     else:
-        errors = label_errors(sample.matrix, codes, sizes, k)
-    found, error = select(sizes, errors, confidence_level, n_possible), errors.error[1:]
+        errors = label_errors(sample.matrix, codes, sizes, k, rng)
+    found, error = select(sizes, errors, confidence_level, n_possible), errors.error
     return ComponentChoice(
         n_components=found.chosen,
         low=found.low,
         high=found.high,
         best=found.best,
         curve=ComponentCurve(sizes, error, (error - found.margins).clip(0), error + found.margins),
-        chance=float(errors.error[0]),
+        chance=errors.chance,
         has_structure=found.has_structure,
         tolerance=found.tolerance,
         uses_labels=codes is not None,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from niceness.data.blocks import RowSubset, row_spans
+from niceness.data.blocks import fill_rows
 from niceness.data.column_stats import column_means
 from niceness.data.duplicates import first_occurrences
 from niceness.data.labels import NO_LABEL
@@ -13,6 +13,7 @@ from niceness.data.sparse import Matrix, is_sparse, nonempty_columns
 
 # Heuristic limits on the sample, whose dense copy takes four bytes for each value.
 MIN_SAMPLE_ROWS, MAX_SAMPLE_ROWS, MAX_SAMPLE_VALUES = 10_000, 100_000, 2**28
+BLOCK_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,23 @@ def _dense_copy(vectors: np.ndarray, rows: np.ndarray, rng: np.random.Generator)
     columns = rng.permutation(np.flatnonzero(ranges))
     require_memory(4 * len(rows) * len(columns), "choosing components", "pass fewer columns")
     mean, size = column_means(vectors)[columns], ranges.max()
-    copy = np.empty((len(rows), len(columns)), np.float32)
-    for span in row_spans(subset := RowSubset(vectors, rows)):
-        np.divide(subset[span].take(columns, axis=1) - mean, size, out=copy[span])
-    return copy
+    return fill_rows(
+        np.empty((len(rows), len(columns)), np.float32),
+        lambda span: (vectors[rows[span]].take(columns, axis=1) - mean) / size,
+        BLOCK_ROWS,
+        "Reading the vectors",
+    )
 
 
 def _sparse_copy(vectors: Matrix, rows: np.ndarray, rng: np.random.Generator) -> Matrix:
     matrix = vectors[rows]
-    if matrix.shape[1] > matrix.nnz:  # hashed features can have billions of empty columns
+    if matrix.shape[1] > matrix.nnz:  # hashed features have millions of empty columns
         matrix = nonempty_columns(matrix)[1]
     matrix = matrix.tocsc()
     varies = (matrix.max(axis=0) != matrix.min(axis=0)).toarray().ravel()
     matrix = matrix[:, rng.permutation(np.flatnonzero(varies))]
+    # A column with no zero may be far from 0, and can be moved there without filling it in.
+    lengths = np.diff(matrix.indptr)
+    matrix.data -= np.repeat((lengths == len(rows)) * matrix.data[matrix.indptr[:-1]], lengths)
     matrix.data /= np.abs(matrix.data).max(initial=0)
     return matrix.astype(np.float32).tocsr()

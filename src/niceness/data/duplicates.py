@@ -20,7 +20,7 @@ def first_occurrences_if_many_repeat(vectors: Matrix) -> np.ndarray | None:
 
 def first_occurrences(vectors: Matrix) -> np.ndarray:
     """Return for each row the first row that is identical to it, which is usually itself."""
-    if is_sparse(vectors):
+    if is_sparse(vectors) and vectors.shape[1] > vectors.nnz:  # each column needs a weight
         vectors = nonempty_columns(vectors)[1]
     hashes = _hash_rows(vectors)
     firsts, pending = np.arange(len(hashes)), np.arange(len(hashes))
