@@ -47,6 +47,7 @@ bench: .venv/has-bench postgres
 	$(BENCH) benchmarks.components
 	$(BENCH) benchmarks.check
 	$(BENCH) benchmarks.cleaning
+	$(BENCH) benchmarks.batches
 	$(BENCH) benchmarks.shrink
 	$(BENCH) benchmarks.certify
 	$(BENCH) benchmarks.index

@@ -18,6 +18,8 @@ from .certifying.certificate import Certificate as Certificate
 from .certifying.goal import TargetNotMet as TargetNotMet
 from .certifying.searcher import Searcher as Searcher
 from .certifying.searcher import SearchRequest as SearchRequest
+from .checking.batches.result import BatchCheck as BatchCheck
+from .checking.batches.result import BatchComparison as BatchComparison
 from .checking.learning import LearningCurve as LearningCurve
 from .checking.learning import learning_curve as learning_curve
 from .checking.result import Check as Check

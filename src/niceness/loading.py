@@ -13,6 +13,7 @@ from niceness.base.serialising.documents import FORMAT, read_saved
 from niceness.base.serialising.schema import Entry
 from niceness.base.versions import check_format, reading_saved
 from niceness.certifying.certificate import read_certificate
+from niceness.checking.batches.result import read_batch_checks
 from niceness.checking.result import read_checks
 from niceness.collection.collection import Collection
 from niceness.collection.database import is_collection
@@ -30,6 +31,8 @@ READERS: dict[str, Callable[[Entry], object]] = {
     "comparison": read_audits,
     "check": read_checks,
     "checks": read_checks,
+    "batch_check": read_batch_checks,
+    "batch_checks": read_batch_checks,
     "certificate": lambda document: read_certificate(document["certificate"]),
     "tuning": read_tuning,
     "pair_profile": read_saved,

@@ -10,13 +10,15 @@ thresholds are heuristics that trade missed faults against false alarms, and `do
 
 | Module | Job |
 | --- | --- |
-| `run`, `arguments`, `standardizing` | `check`; its own arguments; whether to z-score the columns |
+| `run`, `arguments`, `embeddings` | `check`; its own arguments; the embeddings that it is given |
+| `standardizing` | Whether to z-score the columns |
 | `measuring`, `measured`, `neighbors` | The order of the tests; their values; the k-NN lists |
 | `approximate/` | Lists from a graph, and bounds on its errors |
 | `duplicates/`, `duplicate_scores`, `outliers`, `labels/` | The tests of rows and of labels |
 | `cleaning/` | The rows to keep, and a person's decisions |
 | `splits`, `shift` | The tests of a train/test split |
 | `findings`, `verdict`, `ranking` | What to fix; the conclusion; the best of several embeddings |
-| `result`, `fields`, `catalog`, `saved` | The result, the meaning of its scores, and its JSON |
+| `result`, `fields`, `by_name`, `catalog`, `saved` | The results, their scores, and their JSON |
+| `batches/` | With `batch`, in place of all those tests: did the batches mix? |
 | `learning` | `learning_curve`: the expected 1-NN error by training size |
 """

@@ -1,14 +1,14 @@
 """`Check` and `CheckComparison`, the results of `check`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from niceness.base.display import Reported
 from niceness.base.output import PathLike, write_text
-from niceness.base.serialising.pickles import Pickled
 from niceness.base.serialising.schema import deserialise, serialise
 from niceness.base.values import Estimate, Scores
+from niceness.checking.by_name import ChecksByName
 from niceness.checking.fields import CheckFields, is_quantity
 from niceness.checking.ranking import paired_gaps, ranking_error, ranking_verdict
 from niceness.checking.saved import checks_json
@@ -54,24 +54,15 @@ class Check(CheckFields, Reported):
         write_text(path, checks_json(self, with_rows=True))
 
 
-class CheckComparison(Mapping[str, Check], Reported, Pickled):
+class CheckComparison(ChecksByName[Check]):
     """The checks of several embeddings of the same rows, by name, least `nn_error` first."""
 
     # Both are worked out from the rows, so one that is loaded without rows keeps them as saved.
     _saved_gaps: dict[str, Estimate] | None = None
     _saved_verdict: str | None = None
 
-    def __init__(self, checks: list[Check]) -> None:
-        self._checks = {c.name: c for c in sorted(checks, key=ranking_error)}
-
-    def __getitem__(self, name: str) -> Check:
-        return self._checks[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._checks)
-
-    def __len__(self) -> int:
-        return len(self._checks)
+    def __init__(self, checks: Sequence[Check]) -> None:
+        super().__init__(sorted(checks, key=ranking_error))
 
     @property
     def gaps(self) -> dict[str, Estimate]:
@@ -89,22 +80,8 @@ class CheckComparison(Mapping[str, Check], Reported, Pickled):
         """Which embedding suits the labels."""
         return self._saved_verdict or ranking_verdict(list(self.values()))
 
-    def to_frame(self) -> DataFrame:
-        """Return the scores as a pandas DataFrame, with a row for each embedding, best first."""
-        return frames.score_frame({name: check.scores for name, check in self.items()})
-
-    def annotate(self, adata: AnnData) -> None:
-        """Call `Check.annotate` for each embedding, with its name as the key."""
-        for check in self.values():
-            check.annotate(adata)
-
-    def save(self, path: PathLike) -> None:
-        """Write everything as JSON, for `niceness.load`."""
-        write_text(path, checks_json(self, with_rows=True))
-
     def _to_entry(self) -> Entry:
-        checks = list(self.values())
-        return {"checks": checks, "gaps": self._saved_gaps, "verdict": self._saved_verdict}
+        return super()._to_entry() | {"gaps": self._saved_gaps, "verdict": self._saved_verdict}
 
     @classmethod
     def _from_entry(cls, entry: Entry) -> Self:

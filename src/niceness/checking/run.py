@@ -1,6 +1,6 @@
 """The public function `check`, and the driver that it shares with the command."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -14,24 +14,22 @@ from niceness.base.types import ColumnLike, DaskClient, MatrixLike, Metric, Rand
 from niceness.base.wording import counted
 from niceness.checking import arguments
 from niceness.checking.arguments import CheckRequest
+from niceness.checking.batches.result import BatchComparison
+from niceness.checking.batches.run import run_batch_checks
 from niceness.checking.catalog import CHECK_SCORES
 from niceness.checking.cleaning.preference import preference_ranks
 from niceness.checking.cleaning.rounds import Deduplicator, Round
+from niceness.checking.embeddings import resolve_embeddings, shared_inputs
 from niceness.checking.fields import is_quantity
 from niceness.checking.findings import collect_findings
 from niceness.checking.measured import Measured
 from niceness.checking.measuring import measure
 from niceness.checking.result import Check, CheckComparison
 from niceness.checking.standardizing import can_standardize, standardize_if_better
-from niceness.data.alignment import Aligner
-from niceness.data.anndata_keys import select_representation
-from niceness.data.protocols import is_anndata
-from niceness.data.row_numbers import drop_row_numbers
-from niceness.data.vectors import as_dense_or_sparse, check_same_rows
 from niceness.inputs.dataset import check_dataset
 from niceness.inputs.notes import column_notes, emit_warnings, label_notes
 from niceness.inputs.options import Options, check_options, check_switch
-from niceness.inputs.raw import RawInputs, resolve_inputs
+from niceness.inputs.raw import RawInputs
 from niceness.outputs.fingerprint import fingerprint_of
 from niceness.outputs.rows import Columns, provenance
 
@@ -42,6 +40,7 @@ def check(
     *,
     split: ColumnLike | None = None,
     groups: ColumnLike | None = None,
+    batch: ColumnLike | None = None,
     metric: Metric = "euclidean",
     k: int = 10,
     twin_threshold: float | None = None,
@@ -50,7 +49,7 @@ def check(
     show: ColumnLike | None = None,
     standardize: bool | Literal["auto"] = "auto",
     unlabelled: Unlabelled = None,
-    use_rep: str | None = None,
+    use_rep: str | Sequence[str] | None = None,
     align: bool | None = None,
     exact: bool | None = None,
     graph: object = None,
@@ -62,7 +61,8 @@ def check(
     """Say whether labels can be learnt and a test score believed, and find what spoils them.
 
     It returns a `Check`, or for several embeddings a `CheckComparison`. `docs/check.md` is the
-    guide, and the arguments not listed are as in `audit`.
+    guide, and the arguments not listed are as in `audit`. With `batch` it says instead whether the
+    batches are mixed, and returns a `BatchCheck` or a `BatchComparison`; see `docs/batches.md`.
 
     Parameters
     ----------
@@ -74,6 +74,10 @@ def check(
         Each row's part. Those marked "train", or else the largest part, are the training rows.
     groups : array-like of shape (n_rows,), optional
         Each row's patient, batch or speaker. Label errors then use neighbours from other groups.
+    batch : array-like of shape (n_rows,), optional
+        Each row's batch, to judge an integration. The labels, such as cell types, are classes.
+    use_rep : str or list of str, optional
+        An AnnData's layer or `obsm` key. A list names several embeddings, to be ranked.
     twin_threshold : float, optional
         The greatest distance between near duplicates or, under cosine, their least similarity. By
         default each row has its own, from the distances around it.
@@ -114,29 +118,16 @@ def check(
         exact=exact,
     )
     columns = {"split": split, "groups": groups, "pred_probs": pred_probs, "show": show}
-    named = vectors if isinstance(vectors, Mapping) else {"vectors": vectors}
-    embeddings: dict[str, object] = {str(name): matrix for name, matrix in named.items()}
-    if named is vectors and (labels is None or not named or len(embeddings) < len(named)):
+    raw = RawInputs(None, {}, labels, ids, columns=columns | {"batch": batch}, graph=graph)
+    are_several = isinstance(vectors, Mapping) or not isinstance(use_rep, str | None)
+    if are_several and labels is None and batch is None:
         raise InputError("to rank embeddings, pass labels and a dict of them with distinct names")
-    raw = RawInputs(None, {}, labels, ids, columns=columns, graph=graph)
-    raw = _resolve(embeddings, raw, use_rep, align)
+    embeddings, raw = resolve_embeddings(vectors, raw, use_rep, align)
+    if batch is not None:
+        found = run_batch_checks(embeddings, raw, twin_threshold, options)
+        return BatchComparison(found) if are_several else found[0]
     checks = run_checks(embeddings, raw, twin_threshold, standardizes is None, options)
-    return CheckComparison(checks) if named is vectors else checks[0]
-
-
-def _resolve(
-    embeddings: dict[str, object], raw: RawInputs, use_rep: str | None, align: bool | None
-) -> RawInputs:
-    """Resolve the inputs against the first embedding, and replace each by its aligned vectors."""
-    (title, first), *others = embeddings.items()
-    raw = resolve_inputs(replace(raw, original=first), use_rep, align)
-    embeddings[title], aligner = raw.original, Aligner(first, title, align)
-    notes: list[str] = []
-    for name, other in others:
-        other = aligner(other, name)
-        other = select_representation(other, use_rep) if is_anndata(other) else other
-        embeddings[name] = drop_row_numbers(other, name, notes)
-    return replace(raw, notes=(*raw.notes, *aligner.notes, *notes))
+    return CheckComparison(checks) if are_several else checks[0]
 
 
 def run_checks(
@@ -149,16 +140,10 @@ def run_checks(
     """Return a check of each embedding, with the labels and other columns of `raw`."""
     if options.metric == "dot":
         raise InputError("check needs distances, not dot products; use cosine or euclidean")
-    if raw.graph is not None and len(embeddings) > 1:
-        raise InputError("a graph belongs to one embedding; to rank several, leave it out")
+    raw = shared_inputs(embeddings, raw)
     # The user's graph is for the columns as they were given.
     may_standardize = may_standardize and raw.graph is None
     request = CheckRequest(arguments.check_threshold(threshold, options.metric), may_standardize)
-    n_rows, title = as_dense_or_sparse(raw.original, "vectors").shape[0], next(iter(embeddings))
-    for name, matrix in embeddings.items():
-        check_same_rows(as_dense_or_sparse(matrix, name).shape[0], name, n_rows, title)
-
-    raw = replace(raw, is_embedding=raw.is_embedding or len(embeddings) > 1)
 
     def run(name: str, request: CheckRequest) -> Check:
         return _check_one(name, replace(raw, original=embeddings[name]), request, options)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Context, Exit, Option
 
@@ -18,6 +18,10 @@ def check(
         str | None, Option(metavar="NAME", help="Each row's part: train, test and so on.")
     ] = None,
     groups: flags.Groups = None,
+    batch: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Each row's batch. Says instead whether the batches mixed."),
+    ] = None,
     show: Annotated[str | None, Option(metavar="NAME", help="A text to show for each row.")] = None,
     embedding: Annotated[
         list[str] | None,
@@ -50,11 +54,12 @@ def check(
     jobs: flags.Jobs = None,
 ) -> None:
     """Say whether labels can be learnt and a test score believed; find duplicates and errors."""
-    from niceness.checking.fields import check_details
+    from niceness.checking.batches.result import BatchComparison
+    from niceness.checking.batches.run import run_batch_checks
     from niceness.checking.result import CheckComparison
     from niceness.checking.run import run_checks
     from niceness.checking.saved import checks_json
-    from niceness.cli.next_steps import after_check
+    from niceness.cli.next_steps import after_batch_check, after_check
     from niceness.cli.reading import Inputs
     from niceness.cli.requirements import parse_check_requirement
     from niceness.cli.writing import check_outputs, report
@@ -65,7 +70,7 @@ def check(
 
     flags.limit_threads(context, jobs)
     tests = [parse_check_requirement(text, context.params) for text in require or ()]
-    if embedding and not labels:
+    if embedding and not (labels or batch):
         raise InputError("embeddings are ranked by how they suit labels; add --labels")
     options = check_options(
         metric=metric,
@@ -78,12 +83,13 @@ def check(
     )
     if rows is not None:
         check_rows_path(rows)
-    named = [labels, split, groups, show]
+    named = [labels, split, groups, batch, show]
     inputs = Inputs(data, named, id_column, unlabelled, leave_out)
     label_values, title = inputs.labels(labels), Path(data).name
     columns: flags.Arguments = {
         "split": inputs.column(split),
         "groups": inputs.column(groups),
+        "batch": inputs.column(batch),
         "show": inputs.column(show),
     }
     columns["pred_probs"] = pred_probs and inputs.beside(pred_probs, named)[1]
@@ -97,12 +103,18 @@ def check(
     given = replace(given, is_embedding=inputs.is_embedding, graph=given_graph)
     with connect_client(scheduler) as client:
         options = replace(options, runner=runner_for(client))
-        checks = run_checks(embeddings, given, twin_threshold, standardize is None, options)
-    checks = [replace(c, _unmet=tuple(filter(None, (t.failure(c) for t in tests)))) for c in checks]
+        checks: list[Any] = (
+            run_batch_checks(embeddings, given, twin_threshold, options)
+            if batch
+            else run_checks(embeddings, given, twin_threshold, standardize is None, options)
+        )
+    unmet = [tuple(filter(None, (test.failure(c) for test in tests))) for c in checks]
+    checks = [replace(c, _unmet=failures) for c, failures in zip(checks, unmet, strict=True)]
     if rows is not None:
         write_rows(checks, rows, "embedding" if embedding else None)
-    result = CheckComparison(checks) if embedding else checks[0]
-    steps = after_check(context, checks[0], inputs)
+    comparison = BatchComparison if batch else CheckComparison
+    result = comparison(checks) if embedding else checks[0]
+    steps = after_batch_check(context) if batch else after_check(context, checks[0], inputs)
     report(result, context, lambda: checks_json(result, with_rows=False), steps)
-    if any(check_details(found).unmet for found in checks):
+    if any(unmet):
         raise Exit(1)

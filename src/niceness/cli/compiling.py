@@ -47,6 +47,7 @@ ONCE = (
     "audit {small} --reduce pca:8 -k 101",
     "audit {large} --labels @large-labels.npy --reduce pca:2 --reduce pca:8 --no-exact",
     "audit @sparse.npz --reduce pca:2",
+    "check {small} --labels @small-labels.npy --batch @small-split.npy",
     "check {small} --twin-threshold 20",
     "check {large} --labels @large-labels.npy --split @large-split.npy --no-exact",
     "clean {small} --labels @small-labels.npy --split @small-split.npy -o @clean.npz",

@@ -147,6 +147,16 @@ def _cleaning_step(context: Context, check: Check, inputs: Inputs) -> list[NextS
     return [_again(context, text, "clean", **values)]
 
 
+def after_batch_check(context: Context) -> list[NextStep]:
+    if context.params["html"] is None:
+        return [
+            _again(context, "See each batch's mixing, on a page:", html=_unused("batches.html"))
+        ]
+    if context.params["rows"] is None:
+        return [_again(context, "Save each row's values:", rows=_unused("rows.csv"))]
+    return []
+
+
 def after_clean(context: Context, cleaned: Cleaned, copy: Arguments) -> list[NextStep]:
     """Return the check of the copy, if enough rows are left. `copy` has the flags that read it."""
     labels, split, keep = cleaned.review.labels, cleaned.split, cleaned.keep

@@ -10,6 +10,8 @@ from niceness.base.arguments import one_of
 from niceness.base.errors import InputError
 from niceness.certifying.goal import check_goal
 from niceness.certifying.targets.catalog import TARGETS
+from niceness.checking.batches.fields import BATCH_SCORES, SCORES_NEEDING_LABELS
+from niceness.checking.batches.result import BatchCheck
 from niceness.checking.catalog import CHECK_SCORES, SCORES_NEEDING
 from niceness.checking.result import Check
 from niceness.cli.flags import Arguments
@@ -31,7 +33,7 @@ class Requirement:
         name = self.name.rpartition(".")[2]
         return name if SCORES[name].is_extra else None
 
-    def failure(self, result: Audit | Check) -> str | None:
+    def failure(self, result: Audit | Check | BatchCheck) -> str | None:
         """Return why the result fails, by the unfavourable end of its interval, or None."""
         side, _, name = self.name.rpartition(".")
         score = (getattr(result, side) if side else result).scores.get(name)
@@ -62,10 +64,10 @@ def parse_requirement(text: str, has_labels: bool, has_reduction: bool) -> Requi
 def parse_check_requirement(text: str, given: Arguments) -> Requirement:
     """Parse a requirement of `check`, and refuse a score that its flags, `given`, rule out."""
     name, comparison, threshold = _parts(text)
-    name = one_of(name, "score", CHECK_SCORES)
-    if missing := [
-        flag for flag, names in SCORES_NEEDING.items() if name in names and not given[flag]
-    ]:
+    name = one_of(name, "score", BATCH_SCORES if given["batch"] else CHECK_SCORES | BATCH_SCORES)
+    needs = SCORES_NEEDING | {"batch": tuple(BATCH_SCORES)}
+    needs["labels"] += SCORES_NEEDING_LABELS
+    if missing := [flag for flag, names in needs.items() if name in names and not given[flag]]:
         raise InputError(f"--require {text!r} needs --{missing[0]}")
     return Requirement(name, comparison, threshold)
 

@@ -14,7 +14,7 @@ from niceness.data.vectors import check_same_rows
 from niceness.outputs.rows import Columns, RowResult, require_rows
 
 # Columns that only repeat the input are not written back to it.
-INPUT_COLUMNS = ("row", "id", "label", "text")
+INPUT_COLUMNS = ("row", "id", "label", "text", "batch")
 
 
 def row_frame(rows: Columns, index: np.ndarray | None, index_names: Sequence[object]) -> DataFrame:

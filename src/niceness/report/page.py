@@ -7,8 +7,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from niceness.auditing.result import Audit, Comparison
+from niceness.checking.batches.result import BatchCheck, BatchComparison
 from niceness.checking.result import Check, CheckComparison
 from niceness.report.audit_page import audit_parts
+from niceness.report.batch_page import batch_parts
 from niceness.report.check_page import check_parts
 from niceness.report.search_page import search_parts
 from niceness.report.summary import Invocation, Summary
@@ -20,6 +22,8 @@ def page_html(result: object, summary: Summary, invocation: Invocation | None = 
         template, parts = "audit.html", audit_parts(audits)
     elif isinstance(result, Check | CheckComparison):
         template, parts = "check.html", check_parts(result)
+    elif isinstance(result, BatchCheck | BatchComparison):
+        template, parts = "page.html", batch_parts(result)
     else:
         template, parts = "page.html", search_parts(result)
     return fill_template(template, summary, invocation, parts)

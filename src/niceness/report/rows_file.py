@@ -11,6 +11,7 @@ from niceness.auditing.result import Audit
 from niceness.base.arguments import one_of
 from niceness.base.output import PathLike, atomic_write
 from niceness.base.serialising.arrays import text_as_objects
+from niceness.checking.batches.result import BatchCheck
 from niceness.checking.result import Check
 from niceness.data.blocks import spans
 from niceness.formats.layout import NUMBER
@@ -27,7 +28,7 @@ def check_rows_path(path: PathLike) -> str:
 
 
 def write_rows(
-    results: Sequence[Audit] | Sequence[Check], path: PathLike, title: str | None = "reduction"
+    results: Sequence[Audit | Check | BatchCheck], path: PathLike, title: str | None = "reduction"
 ) -> None:
     """Write every result's rows in turn, with its name in a last column of that `title`.
 

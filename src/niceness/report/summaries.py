@@ -8,6 +8,7 @@ from niceness.auditing.profile_result import PairProfile
 from niceness.auditing.result import Audit, Comparison
 from niceness.base.wording import counted, number, percent
 from niceness.certifying.certificate import Certificate
+from niceness.checking.batches.result import BatchCheck, BatchComparison
 from niceness.checking.learning import LearningCurve
 from niceness.checking.result import Check, CheckComparison
 from niceness.components.result import ComponentChoice
@@ -16,6 +17,7 @@ from niceness.indexing.index import Index
 from niceness.labelling.result import PropagatedLabels
 from niceness.outputs.label_certificate import LabelCertificate
 from niceness.report.audit_summary import audit_summary
+from niceness.report.batch_summary import batch_summary
 from niceness.report.certificate_summary import certificate_summary, tuning_summary
 from niceness.report.check_summary import check_summary
 from niceness.report.component_summary import component_summary
@@ -44,6 +46,8 @@ summarize.register(Plan, plan_summary)
 summarize.register(Check, check_summary)
 summarize.register(CheckComparison, check_summary)
 summarize.register(ComponentChoice, component_summary)
+summarize.register(BatchCheck, batch_summary)
+summarize.register(BatchComparison, batch_summary)
 summarize.register(Index, index_summary)
 summarize.register(NeighborGraph, graph_summary)
 summarize.register(PropagatedLabels, propagated_summary)

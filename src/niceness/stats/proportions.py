@@ -5,7 +5,7 @@ from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, rel_entr
+from scipy.special import bdtr, betaincinv, rel_entr
 
 Interval = tuple[np.ndarray, np.ndarray]
 
@@ -24,6 +24,17 @@ def binomial_interval(hits: ArrayLike, draws: ArrayLike, delta: float) -> Interv
     """Return the two-sided Clopper-Pearson interval."""
     misses = np.subtract(draws, hits)
     return binomial_lower(hits, draws, delta / 2), 1 - binomial_lower(misses, draws, delta / 2)
+
+
+def median_interval(sample: np.ndarray, delta: float) -> tuple[float, float]:
+    """Return the order statistics of a random sample that enclose the population's median.
+
+    >>> median_interval(np.arange(1.0, 101), 0.05)
+    (40.0, 61.0)
+    """
+    ordered = np.concatenate([[-np.inf], np.sort(sample), [np.inf]])
+    count = np.count_nonzero(bdtr(np.arange(len(sample)), len(sample), 0.5) <= delta / 2)
+    return float(ordered[count]), float(ordered[-1 - count])
 
 
 def fewest_in_population(hits: int, draws: int, population: int, delta: float) -> int:

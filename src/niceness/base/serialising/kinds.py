@@ -24,6 +24,8 @@ KINDS = {
     "curve": "base.values.Curve",
     "check": "checking.result.Check",
     "checks": "checking.result.CheckComparison",
+    "batch_check": "checking.batches.result.BatchCheck",
+    "batch_checks": "checking.batches.result.BatchComparison",
     "learning_curve": "checking.learning.LearningCurve",
     "component_choice": "components.result.ComponentChoice",
     "component_curve": "components.result.ComponentCurve",

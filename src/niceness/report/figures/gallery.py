@@ -8,11 +8,13 @@ from niceness.base.arguments import one_of
 from niceness.base.errors import InputError
 from niceness.base.values import Curve
 from niceness.certifying.certificate import Certificate
+from niceness.checking.batches.result import BatchCheck, BatchComparison
 from niceness.checking.learning import LearningCurve
 from niceness.checking.result import Check, CheckComparison
 from niceness.components.result import ComponentChoice, ComponentCurve
 from niceness.indexing.index import Index
 from niceness.report.figures import audit, curves, plan, thesis
+from niceness.report.figures.batches import MIXING_GRID, TRADE_OFF
 from niceness.report.figures.canvas import COLORS, SIZE, Chart
 from niceness.report.figures.components import CHOICE_CHARTS, CURVE_CHARTS
 from niceness.report.figures.index import INDEX_CHARTS
@@ -43,6 +45,8 @@ CHARTS: dict[type, dict[str, Chart]] = {
     PairProfile: curves.CURVES,
     Check: curves.CHECK_CURVES,
     CheckComparison: curves.CHECK_CURVES,
+    BatchCheck: {"mixing": MIXING_GRID, "trade_off": TRADE_OFF},
+    BatchComparison: {"trade_off": TRADE_OFF},
     Plan: plan.FRONTIERS,
     Certificate: {"queries": BY_QUERY},
     Index: INDEX_CHARTS,
