@@ -21,7 +21,7 @@ from niceness.reducers.base import Reducer
 FIXTURES = Path(__file__).parent / "fixtures"
 NAMES = [
     "audit", "comparison", "check", "checks", "pair_profile", "learning_curve", "certificate",
-    "tuning",
+    "tuning", "batch_check", "batch_checks",
 ]  # fmt: skip
 
 
@@ -34,6 +34,8 @@ def results(digits):
         "comparison": niceness.compare(X, ["truncate:30", "int8"], k=3, radii=[20, 40]),
         "check": niceness.check(frame, y),
         "checks": niceness.check({"all": X, "few": X[:, 20:24]}, y),
+        "batch_check": niceness.check(frame, batch=np.arange(40) % 2),
+        "batch_checks": niceness.check({"all": X, "few": X[:, 20:24]}, y, batch=np.arange(40) % 2),
         "pair_profile": niceness.pair_profile(X, X[:, :30], labels=y, pairs=99),
         "learning_curve": niceness.learning_curve(X, y, groups=np.arange(40) // 2),
         "certificate": niceness.load(FIXTURES / "certificate-1.json"),

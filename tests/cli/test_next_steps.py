@@ -54,6 +54,7 @@ def follow(run, line, statuses=(0,)):
         (f"audit {DATA} --labels digit --reduce float16", "--require 'recall>="),
         (f"audit {DATA} --labels digit --groups weight --metric cosine", "niceness check"),
         (f"check {DATA} --labels weight --split split --no-standardize", "niceness check"),
+        (f"check {DATA} --labels digit --batch weight", "--rows"),
         ("neighbors d.npz:X --metric dot", "niceness.load('graph.npz')"),
         (f"neighbors {DATA} --labels digit --id name --metric cosine", "niceness check"),
         (f"neighbors {DATA} --labels digit --id name -k 5", "niceness.load('graph.npz')"),

@@ -48,6 +48,15 @@ def test_an_audit_from_a_graph():
     assert niceness.load(FIXTURES / "audit-1.json").graph is unpickled("audit").graph is None
 
 
+def test_checks_of_batches():
+    saved = niceness.load(FIXTURES / "batch-checks-1.json")
+    assert saved.ranks == {"mixed": 1, "apart": 2}
+    assert saved["apart"].scores["mixing"].value == 0
+    assert [finding.kind for finding in saved["apart"].findings] == ["unmixed"] * 2
+    assert saved["mixed"].rows["batch"][:3].tolist() == ["a", "b", "a"]
+    assert "mixed ranks first" in str(saved)
+
+
 def test_a_comparison_with_rows():
     saved = niceness.load(FIXTURES / "comparison-1.json")
     assert saved == unpickled("others")["comparison"]

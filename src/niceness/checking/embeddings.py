@@ -26,6 +26,8 @@ def resolve_embeddings(
         raise InputError("to rank embeddings, pass one or more of them, with distinct names")
     (title, first, key), *others = named
     raw = resolve_inputs(replace(raw, original=first), key, align)
+    if others and key and raw.source:  # which is to name the file, and not just the first key
+        raw = replace(raw, source=raw.source.removesuffix(key).rstrip(":") or None)
     embeddings, aligner = {title: raw.original}, Aligner(first, title, align)
     notes: list[str] = []
     for name, source, key in others:

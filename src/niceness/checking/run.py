@@ -91,7 +91,7 @@ def check(
     exact : bool, optional
         True compares all pairs, in a time that grows with the square of the rows. False takes the
         neighbours from an approximate graph, whose error the scores' intervals then cover. The
-        default is to compare all pairs of up to 100,000 rows.
+        default is to compare all pairs of up to 100,000 rows or, with `batch`, of 20,000.
     graph : NeighborGraph, sparse matrix, integer array or str, optional
         Each row's neighbours, if you have them: at least `k`, and at least ten. A string is a key
         of an AnnData's `obsp`.

@@ -32,20 +32,24 @@ def batch_summary(result: BatchCheck | BatchComparison) -> Summary:
     header = ["", *(check.name if len(checks) > 1 else "score" for check in checks)]
     rows = [[n, *(format_estimate(check.scores.get(n)) for check in checks)] for n in first.scores]
     main = [row for row in rows if row[0] in MAIN_SCORES]
-    legend = {name: BATCH_SCORES[name] for name, *_ in main}
+    legend = {name: BATCH_SCORES[name] for name in MAIN_SCORES[:3] if name in first.scores}
+    legend["the rest"] = "scib-metrics' scores, each from 0 to 1, where higher is better"
     if isinstance(result, BatchComparison):
         verdict.append(f"With {first.name}: {first.verdict}")
-        legend = {name: legend[name] for name in MAIN_SCORES[1:3] if name in legend}
-        legend["the rest"] = "scib-metrics' scores; each runs from 0 to 1, and higher is better"
+        merged = [{n for f in c.findings if f.kind == "merged" for n in f.labels} for c in checks]
+        if merged[0] and len(checks) > 1 and all(merged[0] <= labels for labels in merged):
+            verdict[-1] += " Every embedding merges those labels."
         if "overall" in first.scores:
             main.insert(0, ["rank", *map(str, result.ranks.values())])
     graphs = [check.graph for check in checks if check.graph]
     source = describe_graph(min(graphs, key=lambda g: g.recall.low)) if graphs else "all pairs"
-    findings = [finding.text for finding in first.findings[:LISTED_FINDINGS]]
-    if (n_more := len(first.findings) - LISTED_FINDINGS) > 0:
-        findings.append(f"The page and the JSON have {counted(n_more, 'more finding')}.")
+    # In a comparison the verdict names the labels at fault, and the page has every finding.
+    findings = [f.text for f in first.findings[:LISTED_FINDINGS]] if result is first else []
+    if findings and (n_more := len(first.findings) - LISTED_FINDINGS) > 0:
+        findings[-1] += f" (The page has {counted(n_more, 'more finding')}.)"
     size = f"{counted(first.n_rows, 'row')} in {first.n_batches:,} batches"
-    step = NextStep("See each batch's mixing, on a page:", 'result.to_html("batches.html")')
+    code = "result.findings" if result is first else f"result[{first.name!r}].findings"
+    step = NextStep("These name the labels and the rows at fault:", code)
     return Summary(
         f"{size}, {source}, {first.metric}, k = {first.k}",
         verdict,
@@ -54,7 +58,7 @@ def batch_summary(result: BatchCheck | BatchComparison) -> Summary:
         findings=findings,
         notes=list(dict.fromkeys(note for check in checks for note in check.notes)),
         unmet=[text for check in checks for text in unmet_requirements(check)],
-        steps=[step] if any(check.findings for check in checks) else [],
+        steps=[step] if first.findings else [],
         details=list(_details(checks, bool(graphs))),
         all_scores=Table(header, rows),
         terms=BATCH_SCORES,
@@ -70,6 +74,9 @@ def batch_summary(result: BatchCheck | BatchComparison) -> Summary:
 
 
 def _details(checks: Sequence[BatchCheck], has_graph: bool) -> Iterator[str]:
+    for name in checks[0].scores:
+        if name not in MAIN_SCORES[:3]:
+            yield f"{name}: {BATCH_SCORES[name]}."
     yield "The labels are taken as true. Whatever they do not describe may have been lost unseen."
     if has_graph:
         yield (

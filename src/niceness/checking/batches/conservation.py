@@ -84,6 +84,12 @@ def _merged(table: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     shares, expected = table / either.clip(min=1), share_if_merged(sizes[:, None], sizes)
     order = np.argsort(np.argsort(sizes, kind="stable"))
     is_pair = (order[:, None] < order) & (sizes >= MIN_ROWS)[:, None]
+    # A label that lies among the rows of one other has stray neighbours in a third, and few of its
+    # own. So the second label must be at least half as dense around it as its usual neighbour's.
+    others = table - np.diag(table.diagonal())
+    densities = others / sizes
+    usual = (others * densities).sum(axis=1) / others.sum(axis=1).clip(min=1)
+    is_pair &= densities >= MIN_MERGING * usual[:, None]
     first, second = np.nonzero(is_pair & (shares >= MIN_MERGING * expected))
     # A row's neighbours go together, so a label gives no more draws than it has rows.
     draws = np.minimum(either[first, second], sizes[first])

@@ -3,18 +3,16 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from niceness.base.errors import join_names
 from niceness.base.wording import join_words, percent
 from niceness.checking.batches.conservation import share_if_merged
 from niceness.checking.batches.counts import MIN_ROWS
 from niceness.checking.batches.measuring import Measured
-from niceness.data.groups import rows_by_code
 from niceness.data.labels import Labels, label_as_text
 from niceness.outputs.finding import Finding
 
-MAX_NAMES = 5
+MAX_NAMES = 4
 
 
 def quoted(names: Iterable[object]) -> str:
@@ -36,21 +34,19 @@ def _merged(measured: Measured, labels: Labels) -> Iterator[Finding]:
     if measured.conservation is None:
         return
     shares, sizes = measured.conservation.merged, measured.within_labels.sizes.sum(axis=1)
-    for codes in rows_by_code(connected_components(shares, directed=False)[1]):
-        if len(codes) == 1:
-            continue
-        text = f"The labels {quoted(labels.names[codes])} are each merged with another of them."
-        if len(codes) == 2:
-            small, large = codes if shares[codes[0], codes[1]] else codes[::-1]
-            one, other = quoted(labels.names[[small]]), quoted(labels.names[[large]])
-            text = (
-                f"The labels {one} and {other} are merged: around the rows of {one}, "
-                f"{percent(shares[small, large])} of the neighbours with either label have "
-                f"{other}. As one label, it would be "
-                f"{percent(float(share_if_merged(sizes[small], sizes[large])))}."
+    for small in np.flatnonzero(shares.any(axis=1)):
+        larger = np.flatnonzero(shares[small])
+        larger = larger[np.argsort(-shares[small, larger], kind="stable")]
+        one, other = quoted(labels.names[[small]]), quoted(labels.names[larger])
+        text = f"The label {one} is merged with {other}"
+        if len(larger) == 1:
+            expected = share_if_merged(sizes[small], sizes[larger[0]])
+            text += (
+                f", which has {percent(shares[small, larger[0]])} of its neighbours in the two "
+                f"labels. If they were one label, that would be {percent(float(expected))}"
             )
-        rows = np.flatnonzero(np.isin(labels.codes, codes))
-        yield Finding("merged", text, rows, tuple(labels.names[codes].tolist()))
+        names = tuple(labels.names[[small, *larger]].tolist())
+        yield Finding("merged", f"{text}.", np.flatnonzero(labels.codes == small), names)
 
 
 def _unmixed(

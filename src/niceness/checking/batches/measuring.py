@@ -108,7 +108,7 @@ def _add_bras(measured: Measured, values: np.ndarray, labels: np.ndarray) -> Non
     measured.rows["bras"] = values
     measured.by_label["bras"] = means = np.bincount(labels, values) / np.bincount(labels)
     if np.isfinite(means).any():
-        measured.scores["bras"] = exact_estimate(np.nanmean(means))
+        measured.scores["bras"] = exact_estimate(float(np.nanmean(means)))
 
 
 def _add_overall(

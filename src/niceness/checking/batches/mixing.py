@@ -35,7 +35,7 @@ class LabelMixing:
 
 def can_mix(sizes: np.ndarray) -> bool:
     """Return whether a label with batches of these sizes has two that can be judged."""
-    return np.count_nonzero(sizes >= MIN_ROWS) >= 2
+    return int(np.count_nonzero(sizes >= MIN_ROWS)) >= 2
 
 
 def expected_crossings(sizes: np.ndarray) -> np.ndarray:

@@ -136,7 +136,8 @@ def ranking_verdict(checks: Sequence[BatchFields]) -> str:
     sentences = [f"{text}."]
     if rest:
         sentences.append(f"Then {'come' if len(rest) > 1 else 'comes'} {listed(rest)}.")
-    sentences += [
-        f"{p.name} ranks lower than its score would put it: {p.reason}." for p in rest if p.reason
-    ]
+    for reason in dict.fromkeys(place.reason for place in rest if place.reason):
+        moved = [place.name for place in rest if place.reason == reason]
+        verb = "is moved down" if len(moved) == 1 else "are each moved down"
+        sentences.append(f"{join_words(moved)} {verb}: {reason}.")
     return " ".join(sentences)

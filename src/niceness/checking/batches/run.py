@@ -9,16 +9,17 @@ from niceness.auditing.parts import GraphSummary
 from niceness.base.call_context import call_context
 from niceness.base.errors import InputError
 from niceness.base.wording import counted
-from niceness.checking.batches.graph_error import N_DRAWS
 from niceness.checking.batches.counts import MIN_ROWS
 from niceness.checking.batches.fields import BATCH_SCORES, SCORES_NEEDING_LABELS
 from niceness.checking.batches.findings import collect_findings
+from niceness.checking.batches.graph_error import N_DRAWS
 from niceness.checking.batches.lisi import N_NEIGHBORS
 from niceness.checking.batches.measuring import Measured, measure
 from niceness.checking.batches.result import BatchCheck
 from niceness.checking.embeddings import shared_inputs
 from niceness.data.groups import encode_partition
 from niceness.data.labels import Labels
+from niceness.data.vectors import as_dense_or_sparse
 from niceness.graphs.identical_rows import tie_priorities
 from niceness.inputs.dataset import Dataset, check_dataset
 from niceness.inputs.notes import column_notes, emit_warnings, label_notes
@@ -28,6 +29,8 @@ from niceness.outputs.rows import Columns, fill_missing, provenance
 
 # The tables of neighbours grow with the square of the batches, and of the labels.
 MAX_CLASSES = 1000
+# Beyond this many rows, a graph finds lists as long as LISI's several times faster than all pairs.
+MAX_EXACT_ROWS = 20_000
 # The arguments of `check` that only its other tests use.
 OTHER_COLUMNS = ("split", "groups", "pred_probs", "show")
 
@@ -45,6 +48,11 @@ def run_batch_checks(
     if options.metric not in ("euclidean", "cosine"):
         raise InputError("batches are judged under the euclidean or the cosine metric; use either")
     raw = shared_inputs(embeddings, raw)
+    if (
+        options.exact is None
+        and as_dense_or_sparse(raw.original, "vectors").shape[0] > MAX_EXACT_ROWS
+    ):
+        options = replace(options, exact=False)
     with call_context(options.n_jobs, executor=options.runner.executor):
         checks = [_check_one(n, replace(raw, original=v), options) for n, v in embeddings.items()]
     emit_warnings(note for check in checks for note in check.notes)
@@ -67,7 +75,7 @@ def _check_one(name: str, raw: RawInputs, options: Options) -> BatchCheck:
     order = tie_priorities(dataset.n_rows, options.seed)
     graph = None if dataset.given_graph is None else dataset.given_graph[order][:, order]
     measured = measure(replace(dataset.subset(order), given_graph=graph), batches[order], options)
-    places = np.argsort(order)
+    places, recall = np.argsort(order), measured.recall
     rows |= {column: values[places] for column, values in measured.rows.items()}
     if dataset.n_rows <= N_NEIGHBORS:
         notes.append(
@@ -87,7 +95,7 @@ def _check_one(name: str, raw: RawInputs, options: Options) -> BatchCheck:
         rows=rows,
         by_label=_by_label(measured, labels),
         by_batch=_by_batch(measured, labels, batch_names),
-        graph=measured.recall and GraphSummary(measured.recall, graph is not None, N_DRAWS),
+        graph=GraphSummary(recall, graph is not None, N_DRAWS) if recall else None,
         _evidence=measured.evidence,
         **provenance(raw, rows["row"], notes),
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from niceness.base.errors import join_names
 from niceness.base.wording import counted
 from niceness.checking.batches.counts import MIN_ROWS
 from niceness.checking.batches.fields import BatchFields
@@ -11,9 +12,10 @@ from niceness.checking.batches.findings import quoted
 from niceness.checking.batches.mixing import MIN_MIXING
 
 # A convention: below this, batches are only "mostly mixed".
-MIN_GOOD_MIXING = 0.8
+MIN_GOOD_MIXING = 0.9
 # Conventions: labels "stay apart" if their mean reaches the first, and each of them the second.
 MIN_CONSERVATION, MIN_LABEL_CONSERVATION = 0.9, 0.5
+MAX_NAMED_PAIRS = 2
 WITHOUT_LABELS = (
     "Without labels, a batch that holds other kinds of rows counts as not mixed, and nothing shows "
     "whether the integration merged different kinds."
@@ -76,8 +78,9 @@ def _on_labels(check: BatchFields) -> str:
     if "conservation" not in check.scores:
         return f"Whether the labels stay apart cannot be judged: {check.undefined['conservation']}."
     score, values = _score(check, "conservation"), check.by_label["conservation"]
-    if merged := [name for f in check.findings if f.kind == "merged" for name in f.labels]:
-        return f"Some labels are merged: {quoted(merged)} ({score})."
+    if merged := [finding.labels for finding in check.findings if finding.kind == "merged"]:
+        pairs = [f"{quoted(names[:1])} with {quoted(names[1:2])}" for names in merged]
+        return f"Some labels are merged ({score}): {join_names(pairs, MAX_NAMED_PAIRS)}."
     worst = np.nanargmin(values)
     if check.scores["conservation"] >= MIN_CONSERVATION and values[worst] >= MIN_LABEL_CONSERVATION:
         # A row of a batch that lies apart has no neighbours in the others.

@@ -63,11 +63,11 @@ def _draw_grid(axes: Axes, check: BatchCheck) -> None:
     axes.figure.colorbar(image, ax=axes, label="mixing")
     rows, columns = np.nonzero(grid.unmixed)
     axes.scatter(columns, rows, s=22, marker="x", color="white", linewidths=1)
-    style = {"parse_math": False, "fontsize": "x-small"}  # names are users' text
+    axes.tick_params(labelsize="x-small")
     is_long = sum(map(len, grid.batches)) > 30
     names = list(map(_short, grid.batches))
-    axes.set_xticks(range(len(names)), names, rotation=90 * is_long, **style)
-    axes.set_yticks(range(len(grid.labels)), list(map(_short, grid.labels)), **style)
+    axes.set_xticks(range(len(names)), names, rotation=90 * is_long, parse_math=False)
+    axes.set_yticks(range(len(grid.labels)), list(map(_short, grid.labels)), parse_math=False)
     axes.set_xlabel("batch, of the least mixed" if grid.remark else "batch")
 
 
