@@ -20,7 +20,7 @@ UNDER_COSINE = [niceness.reducer(spec, metric="cosine") for spec in ("pca:0.9", 
 
 
 @parametrize_with_checks([*map(niceness.reducer, SPECS), *LEARNED, *UNDER_COSINE])
-@pytest.mark.filterwarnings("ignore:int. clipped")
+@pytest.mark.filterwarnings("ignore:int. clipped", "ignore:pca.auto could not choose")
 def test_reducers_are_ordinary_estimators(estimator, check):
     check(estimator)
 
