@@ -38,7 +38,7 @@ def batch_summary(result: BatchCheck | BatchComparison) -> Summary:
         verdict.append(f"With {first.name}: {first.verdict}")
         merged = [{n for f in c.findings if f.kind == "merged" for n in f.labels} for c in checks]
         if merged[0] and len(checks) > 1 and all(merged[0] <= labels for labels in merged):
-            verdict[-1] += " Every embedding merges those labels."
+            verdict[-1] += " The merged labels are merged in every embedding."
         if "overall" in first.scores:
             main.insert(0, ["rank", *map(str, result.ranks.values())])
     graphs = [check.graph for check in checks if check.graph]
