@@ -76,6 +76,7 @@ def degraded_copies(rng, X, labels):
         "one point": np.ones_like(X),
         "30 points": points[nearest],
         "two columns": X[:, :2],
+        "one column and noise": np.column_stack([X[:, :1], X[:, 1:].std() * noise[:, 1:]]),
         "label centroids": centroids + 0.01 * spread * noise,
         "shrunk to centroids": centroids + 0.03 * (X - centroids),
     }

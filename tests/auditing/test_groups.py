@@ -135,3 +135,9 @@ def test_harmony_beats_centring_each_batch_of_real_cells(shared):
     assert results.verdict.startswith("harmony is best")
     assert "74.6% in centred" in results.verdict
     assert "centred is best" not in results.verdict
+
+
+def test_no_reduction_is_best_where_each_group_has_its_own_labels(digits):
+    X, y = digits
+    verdict = niceness.compare(X, ["pca:2", "pca:20"], labels=y, groups=y).verdict
+    assert "No row finds its label in another group" in verdict and "level" not in verdict

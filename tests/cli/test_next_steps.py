@@ -10,7 +10,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 import niceness
-from niceness.cli.next_steps import _without_password
+from niceness.cli.command_lines import _without_password
 
 DATA = "'my digits.csv'"
 MARKED = f"{DATA} --labels digit --queries split=test"

@@ -252,3 +252,9 @@ def test_the_command(run, rng):
     status, output, _ = run("components", "rows.npz:X", "--labels", "y", "--json", "-")
     assert (status, json.loads(output)["component_choice"]["n_components"]) == (0, 1)
     assert run("components", "rows.npz:X", "--max-components", "0")[0] == 2
+
+
+def test_small_classes_keep_the_components_that_tell_them_apart(rng):
+    labels = np.arange(100) % 20
+    X = 3 * rng.normal(size=(20, 200))[labels] + rng.normal(size=(100, 200))
+    assert niceness.choose_components(X, labels).n_components >= 4

@@ -15,6 +15,10 @@ from niceness.base.wording import percent
 SomeAudit = TypeVar("SomeAudit", bound=AuditFields)
 
 NO_LABEL_ERROR = "Without the label error across groups (pass labels), no reduction is called best."
+ALWAYS_WRONG = (
+    "No row finds its label in another group, before or after, as when each group has labels of "
+    "its own. So no reduction is called best."
+)
 NOT_JUDGED = (
     "Plain recall and pearson are not judged, as they fall when groups that were apart are mixed."
 )
@@ -27,6 +31,12 @@ def error_across_groups(audit: AuditFields) -> Estimate | None:
     """Return the reduction's label error across groups, if it was measured."""
     has_groups = audit_details(audit).has_groups
     return audit.reduced.scores.get("nn_error") if has_groups and audit.reduced else None
+
+
+def is_always_wrong(audit: AuditFields) -> bool:
+    """Return whether the label error across groups is 1, in the original and in the reduction."""
+    error = error_across_groups(audit)
+    return error is not None and error.value == audit.original.scores["nn_error"].value == 1
 
 
 def in_report_order(audits: Sequence[SomeAudit]) -> list[SomeAudit]:

@@ -265,6 +265,8 @@ def _grouped_comparison_verdict(audits: Sequence[AuditFields]) -> str:
     opening = grouped.NO_LABEL_ERROR
     if leaders := _leaders(grouped.in_report_order(audits), "nn_error", COMPARED["nn_error"][2]):
         opening = grouped.describe_errors(audits, _name_winners(list(leaders)))
+        if all(grouped.is_always_wrong(audit) for audit in audits):
+            opening = grouped.ALWAYS_WRONG
     within = grouped.describe_recalls_within(audits)
     return " ".join([opening, *within, grouped.NOT_JUDGED, grouped.NOT_MIXING])
 

@@ -9,6 +9,7 @@ only when it runs, so that `--help` is quick.
 `searches` turn flags into the library's arguments, and `requirements` judges `--require`. `writing`
 prints or saves a result, and `answers` the rows that `niceness search` finds. For `upsert`,
 `records` reads the rows, `metadata` converts their other columns, and `storing` writes them.
+`next_steps` and `search_steps` choose the command to run next, which `command_lines` writes.
 For `clean`, `clean_copy` says what goes into its output.
 For `label`, `label_rounds` applies a person's decisions, and `label_outputs` writes the result.
 """

@@ -104,8 +104,8 @@ def certify(
     """Bound the recall of a search: a collection, a store, an index, a plan or ids in a file."""
     from niceness.certifying.certificate import certificate_json
     from niceness.certifying.targets.catalog import TARGETS
-    from niceness.cli.next_steps import after_certify
     from niceness.cli.requirements import parse_limits
+    from niceness.cli.search_steps import after_certify
     from niceness.cli.searches import search_arguments
     from niceness.cli.writing import report
     from niceness.tuning.certify import certify as run

@@ -46,8 +46,8 @@ def index(
     """Build a small, fast index that is certified to meet a target."""
     from niceness.certifying.certificate import certificate_json
     from niceness.certifying.goal import TargetNotMet
-    from niceness.cli.next_steps import after_index
     from niceness.cli.queries import open_database, shared_arguments
+    from niceness.cli.search_steps import after_index
     from niceness.cli.writing import check_outputs, report
     from niceness.indexing.build import build_index
 

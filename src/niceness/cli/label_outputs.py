@@ -16,7 +16,8 @@ from niceness.base.serialising.documents import FORMAT
 from niceness.base.serialising.schema import serialise
 from niceness.base.values import Scores
 from niceness.base.wording import counted, join_words
-from niceness.cli.next_steps import after_label, after_label_page, command_line
+from niceness.cli.command_lines import command_line
+from niceness.cli.next_steps import after_label, after_label_page
 from niceness.cli.reading import Inputs
 from niceness.cli.writing import print_summary
 from niceness.formats.rewriting.copy import write_copy

@@ -51,8 +51,8 @@ def shrink(
 ) -> None:
     """Find the fewest bytes per vector that keep recall or accuracy, with a certificate."""
     from niceness.certifying.goal import TargetNotMet
-    from niceness.cli.next_steps import after_shrink
     from niceness.cli.queries import open_database, shared_arguments
+    from niceness.cli.search_steps import after_shrink
     from niceness.cli.writing import check_outputs, report
     from niceness.report.plan_summary import frontier_table
     from niceness.report.terminal import table_text
@@ -100,8 +100,8 @@ def apply(
     from pathlib import Path
 
     from niceness.base.progress_bar import showing_progress
-    from niceness.cli.next_steps import after_apply
     from niceness.cli.reading import Inputs, filter_column, load_saved
+    from niceness.cli.search_steps import after_apply
     from niceness.cli.writing import check_outputs
     from niceness.formats.source import FORMATS
     from niceness.report.terminal import steps_text

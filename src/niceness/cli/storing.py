@@ -15,8 +15,8 @@ from niceness.base.wording import counted
 from niceness.certifying.certificate import Certificate
 from niceness.cli.flags import Arguments
 from niceness.cli.metadata import odd_text_among_numbers
-from niceness.cli.next_steps import after_upsert
 from niceness.cli.records import FileRecords
+from niceness.cli.search_steps import after_upsert
 from niceness.collection.arguments import check_batch, check_metric, check_rows
 from niceness.collection.calibration import check_query_count
 from niceness.collection.collection import Collection

@@ -10,7 +10,7 @@ from typer import Context
 
 from niceness.base.errors import InputError, printable, without_passwords
 from niceness.base.output import check_destination, write_text
-from niceness.cli.next_steps import command_line
+from niceness.cli.command_lines import command_line
 from niceness.report.summaries import summarize
 from niceness.report.summary import Invocation, NextStep, Summary
 from niceness.report.terminal import plain_text

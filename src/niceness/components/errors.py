@@ -89,7 +89,7 @@ def label_errors(
     """Return the share of neighbours that have another label, averaged over the classes.
 
     A class of fewer than `k` rows counts in proportion to its size, and one of one row not at all.
-    The rows must be in random order.
+    Its rows use only as many neighbours as it could supply. The rows must be in random order.
     """
     scores = next(component_scores(matrix, [slice(0)], int(sizes[-1])))[codes != NO_LABEL]
     codes = codes[codes != NO_LABEL]
@@ -101,17 +101,20 @@ def label_errors(
     weights /= weights.sum()
 
     differs = codes[neighbors] != classes[:, None, None]
-    losses = differs.mean(axis=2)
+    widths = np.minimum(counts[classes] - 1, k)[:, None]
+    by_rank = (np.arange(k) < widths) / widths
+    losses = np.einsum("ijk,ik->ij", differs, by_rank)
+    by_rank *= weights[:, None]
     influence = np.zeros((len(codes), len(sizes)))
     for place, loss in enumerate(losses.T):
         usual = np.bincount(classes, loss)[classes] / tested_counts
         # A row sways the error when it is tested, and as a neighbour of the rows near it.
-        shares = weights[:, None] * (differs[:, place] - usual[:, None]) / k
+        shares = by_rank * (differs[:, place] - usual[:, None])
         influence[tested, place] = shares.sum(axis=1)
         rows = neighbors[:, place].ravel()
         influence[:, place] += np.bincount(rows, shares.ravel(), len(codes))
     error, chance = weights @ losses, float(1 - weights @ (counts[classes] - 1) / (len(codes) - 1))
-    shuffled = [_shuffled_error(codes, tested, neighbors, weights, rng) for _ in range(N_SHUFFLES)]
+    shuffled = [_shuffled_error(codes, tested, neighbors, by_rank, rng) for _ in range(N_SHUFFLES)]
     evidence = float((np.mean(shuffled) - error.min()) / max(np.std(shuffled), 1e-12))
     return Errors(error, chance, influence, evidence, len(tested), 1 / (weights @ weights) - 1)
 
@@ -128,7 +131,7 @@ def _shuffled_error(
     shuffled = np.empty_like(codes)
     shuffled[tested], shuffled[others] = codes[tested[order]], rng.permutation(codes[others])
     differs = shuffled.take(neighbors) != shuffled[tested, None, None]
-    return float(np.einsum("i,ijk->j", weights[order], differs).min() / neighbors.shape[2])
+    return float(np.einsum("ik,ijk->j", weights[order], differs).min())
 
 
 def _test_rows(n_rows: int) -> int:

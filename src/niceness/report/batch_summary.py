@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from niceness.base.errors import join_names
 from niceness.base.wording import counted
-from niceness.checking.batches.fields import BATCH_SCORES, unmet_requirements
+from niceness.checking.batches.fields import BATCH_SCORES, batch_details
 from niceness.checking.batches.result import BatchCheck, BatchComparison
 from niceness.report.summary import NextStep, Summary, Table, describe_graph, format_estimate
 
@@ -47,7 +47,7 @@ def batch_summary(result: BatchCheck | BatchComparison) -> Summary:
     findings = [f.text for f in first.findings[:LISTED_FINDINGS]] if result is first else []
     if findings and (n_more := len(first.findings) - LISTED_FINDINGS) > 0:
         findings[-1] += f" (The page has {counted(n_more, 'more finding')}.)"
-    size = f"{counted(first.n_rows, 'row')} in {first.n_batches:,} batches"
+    size = f"{counted(first.n_rows, 'row')} in {len(first.batches):,} batches"
     code = "result.findings" if result is first else f"result[{first.name!r}].findings"
     step = NextStep("These name the labels and the rows at fault:", code)
     return Summary(
@@ -57,14 +57,14 @@ def batch_summary(result: BatchCheck | BatchComparison) -> Summary:
         legend,
         findings=findings,
         notes=list(dict.fromkeys(note for check in checks for note in check.notes)),
-        unmet=[text for check in checks for text in unmet_requirements(check)],
+        unmet=[text for check in checks for text in batch_details(check).unmet],
         steps=[step] if first.findings else [],
         details=list(_details(checks, bool(graphs))),
         all_scores=Table(header, rows),
         terms=BATCH_SCORES,
         settings={
             "rows": f"{first.n_rows:,}",
-            "batches": f"{first.n_batches:,}",
+            "batches": f"{len(first.batches):,}",
             "neighbours": source,
             "metric": first.metric,
             "k": first.k,

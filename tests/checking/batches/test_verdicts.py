@@ -78,6 +78,35 @@ def test_a_rare_label_is_merged_only_with_the_one_that_it_lies_in(rng):
     assert [finding.labels for finding in found] == [(2, 0)]
 
 
+def test_a_label_that_is_merged_in_one_batch_is_named(rng):
+    X, labels, batches = integrations.cells(rng, 1500, 4, 5)
+    X[(labels == 1) & (batches == 2)] += X[labels == 0].mean(axis=0) - X[labels == 1].mean(axis=0)
+    result = niceness.check(X, labels, batch=batches)
+    assert [(f.kind, f.labels) for f in result.findings] == [
+        ("merged_in_batch", (1, 0)),
+        ("unmixed", (1,)),
+    ]
+    assert "In batch '2'" in result.findings[0].text and "stay apart" not in result.verdict
+
+
+def test_the_verdict_names_what_it_could_not_judge_and_what_the_mean_hides(rng):
+    X, labels, batches = integrations.cells(rng, 2000, 8, 3)
+    X[(labels == 0) & (batches == 0) & (rng.random(2000) < 0.5)] += 20
+    labels = np.where(batches == 2, np.nan, labels)
+    labels[:3] = 9
+    verdict = niceness.check(X, labels, batch=batches).verdict
+    assert "mostly mixed" in verdict and "in the label '0'" in verdict
+    assert "Batch '2' is not judged" in verdict and "not judged at all: '9'" in verdict
+
+
+def test_repeated_rows_count_once(rng):
+    X, labels, batches = integrations.cells(rng, 300)
+    once = niceness.check(X, labels, batch=batches)
+    repeated = niceness.check(X.repeat(4, axis=0), labels.repeat(4), batch=batches.repeat(4))
+    assert not repeated.findings and "900 rows only repeated" in repeated.notes[0]
+    assert repeated.rows["ilisi"] == pytest.approx(once.rows["ilisi"].repeat(4))
+
+
 def assert_degraded_copies_rank_below(rng, X, labels, batches):
     copies = integrations.degraded_copies(rng, X, labels)
     results = niceness.check(copies | {"source": X}, labels, batch=batches)
@@ -101,6 +130,17 @@ def test_a_correction_ranks_first_even_if_it_adds_some_noise(rng):
     apart, corrected = X + 1.5 * np.eye(10)[batches] * 3, X + 0.5 * rng.normal(size=X.shape)
     results = niceness.check({"apart": apart, "corrected": corrected}, labels, batch=batches)
     assert results.ranks == {"corrected": 1, "apart": 2} and results.ranking == list(results)
+
+
+def test_no_true_correction_is_taken_for_noise_or_a_collapse(rng):
+    X, labels, batches = integrations.cells(rng, 900, 3, 2)
+    centres = np.array([X[labels == label].mean(axis=0) for label in range(3)])[labels]
+    shifted = X + 2 * rng.normal(size=(2, 10))[batches]
+    stretched = centres + (X - centres) * np.where((np.arange(10) < 5) == batches[:, None], 1, 0.2)
+    unrelated = centres + rng.normal(size=X.shape)
+    for raw, corrected in [(stretched, X), (shifted, X[:, :3]), (shifted, unrelated)]:
+        results = niceness.check({"raw": raw, "corrected": corrected}, labels, batch=batches)
+        assert results.ranks == {"corrected": 1, "raw": 2}
 
 
 def test_equally_good_embeddings_are_tied():

@@ -14,5 +14,6 @@ from the same neighbour lists. `docs/batches.md` has the definitions and the rul
 | `conservation` | How far the labels are apart, which are merged, and graph connectivity |
 | `lisi`, `centroids` | iLISI and cLISI; BRAS and the shares of variance |
 | `findings`, `verdict`, `ranking` | The faults; the conclusion; the order of several embeddings |
+| `degrading`, `copies` | When noise or a collapse lowers a rank; the regression that shows it |
 | `result`, `fields` | The result, and its stored fields and scores |
 """

@@ -12,9 +12,6 @@ from niceness.data.sparse import Matrix, is_sparse
 from niceness.linalg.unit_rows import unit_rows
 
 BLOCK_VALUES = 2**21
-N_SPANNING_ROWS = 100
-# Float32's rounding adds directions to the rows, but none whose spread is this share of the widest.
-MIN_SPREAD = 1e-5
 
 
 @dataclass(frozen=True)
@@ -51,15 +48,13 @@ def variances(
     vectors: Matrix, labels: np.ndarray, batches: np.ndarray, folds: np.ndarray, is_cosine: bool
 ) -> Variances:
     """Return a nested analysis of variance. Under cosine it is of the rows at unit length."""
-    _, firsts, strata = np.unique(
-        labels * (int(batches.max()) + 1) + batches, return_index=True, return_inverse=True
-    )
-    origin = _dense(vectors, np.arange(1), is_cosine)
+    firsts, strata = strata_of(labels, batches)
+    origin = dense_rows(vectors, np.arange(1), is_cosine)
 
     def totals(rows: np.ndarray) -> tuple[np.ndarray, float]:
         sums, squares = np.zeros((len(firsts), vectors.shape[1])), 0.0
         for block in _blocks(vectors, rows):
-            values = _dense(vectors, block, is_cosine) - origin
+            values = dense_rows(vectors, block, is_cosine) - origin
             sums += _indicator(strata[block], len(firsts)) @ values
             squares += np.vdot(values, values)
         return sums, squares
@@ -91,9 +86,9 @@ def bras(vectors: Matrix, labels: np.ndarray, batches: np.ndarray) -> np.ndarray
         parts = _blocks(vectors, np.arange(len(rows)))
         sums = np.zeros((len(sizes), vectors.shape[1]))
         for part in parts:
-            sums += _indicator(own[part], len(sizes)) @ _dense(vectors, rows[part], True)
+            sums += _indicator(own[part], len(sizes)) @ dense_rows(vectors, rows[part], True)
         for part in parts:
-            units, n_own = _dense(vectors, rows[part], True), sizes[own[part]]
+            units, n_own = dense_rows(vectors, rows[part], True), sizes[own[part]]
             to_own = np.einsum("ij,ij->i", units, sums[own[part]])
             to_self = np.einsum("ij,ij->i", units, units)
             inside = 1 - (to_own - to_self) / (n_own - 1).clip(min=1)
@@ -104,18 +99,23 @@ def bras(vectors: Matrix, labels: np.ndarray, batches: np.ndarray) -> np.ndarray
     return values.clip(0, 1)
 
 
-def n_dimensions(vectors: Matrix) -> int:
-    """Return how many directions the first rows span. The rows must be in random order."""
-    sample = _dense(vectors, np.arange(min(N_SPANNING_ROWS, vectors.shape[0])), False)
-    spreads = np.linalg.svd(sample - sample.mean(axis=0), compute_uv=False)
-    return int(np.count_nonzero(spreads > MIN_SPREAD * spreads[0]))
+def strata_of(labels: np.ndarray, batches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first row of each batch of each label, and the number of each row's own."""
+    codes = labels.astype(int) * (int(batches.max()) + 1) + batches
+    return np.unique(codes, return_index=True, return_inverse=True)[1:]
+
+
+def less_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Return each row less the mean of the rows that have its code."""
+    sizes = np.bincount(codes)
+    return values - (_indicator(codes, len(sizes)) @ values)[codes] / sizes[codes, None]
 
 
 def _blocks(vectors: Matrix, rows: np.ndarray) -> list[np.ndarray]:
     return [rows[span] for span in spans(len(rows), max(1, BLOCK_VALUES // vectors.shape[1]))]
 
 
-def _dense(vectors: Matrix, rows: np.ndarray, at_unit_length: bool) -> np.ndarray:
+def dense_rows(vectors: Matrix, rows: np.ndarray, at_unit_length: bool) -> np.ndarray:
     block = vectors[rows]
     values = block.toarray() if is_sparse(block) else block
     return unit_rows(values) if at_unit_length else values.astype(float)

@@ -24,6 +24,8 @@ from niceness.stats.proportions import binomial_lower
 # A convention: two labels are merged if they are neighbours this often, next to how often they
 # would be if they were one. So that luck merges none, half of it must be sure at the second level.
 MIN_MERGING, MERGING_ALPHA = 0.5, 0.001
+# A convention: in one batch, a label is merged if at most this share of its neighbours have it.
+MAX_STRAY_SHARE = 0.6
 # With the row itself, these are scib-metrics' 15 neighbours.
 CONNECTED_NEIGHBORS = 14
 
@@ -37,10 +39,18 @@ class Conservation:
     # At [a, b], if they are merged and `a` is the smaller: among the neighbours of `a` that have
     # either label, the share that have `b`. It is 0 elsewhere.
     merged: np.ndarray
+    # For a label that is merged in one batch only: the label, the batch, and the other label.
+    merged_in_batch: list[tuple[int, int, int]]
+    own_shares: np.ndarray  # by label and batch: the share of neighbours that have the label
 
 
 def conservation(
-    space: Space, knn: Knn, labels: np.ndarray, folds: np.ndarray, options: Options
+    space: Space,
+    knn: Knn,
+    labels: np.ndarray,
+    batches: np.ndarray,
+    folds: np.ndarray,
+    options: Options,
 ) -> Conservation:
     """Return how much more often than by chance neighbours share a label.
 
@@ -65,12 +75,24 @@ def conservation(
         # The overall score shares its error probability between this and mixing.
         delta = (1 - options.confidence_level) / 2
         score = sample.corrected(jackknife[0], delta, weights.sum() / is_judged.sum())
+    merged, cells = (
+        _merged(by_fold.sum(axis=0), sizes),
+        np.zeros((2, len(sizes), batches.max() + 1)),
+    )
+    np.add.at(cells[0], (labels, batches), 1)
+    np.add.at(cells[1], (labels, batches), np.nan_to_num(shares))
+    in_batch = []
+    for label, batch in np.argwhere(_strays(*cells) & ~merged.any(axis=1, keepdims=True)).tolist():
+        around = labels[lists[(labels == label) & (batches == batch)]]
+        in_batch.append((label, batch, int(np.bincount(around[around != label]).argmax())))
     return Conservation(
         score,
         jackknife,
         np.where(is_judged, values[0].clip(min=0), np.nan),
         (shares - chance[labels]) / (1 - chance[labels]),
-        _merged(by_fold.sum(axis=0), sizes),
+        merged,
+        in_batch,
+        cells[1] / cells[0].clip(min=1),
     )
 
 
@@ -98,6 +120,16 @@ def _merged(table: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     merged = np.zeros(table.shape)
     merged[first, second] = shares[first, second] * is_sure
     return merged
+
+
+def _strays(sizes: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """Mark each batch of a label whose rows have far fewer neighbours of it than the label's other
+    rows do. `hits` sums the rows' shares of such neighbours."""
+    other_sizes, other_hits = (each.sum(axis=1, keepdims=True) - each for each in (sizes, hits))
+    alpha = MERGING_ALPHA / np.count_nonzero(sizes)
+    most = 1 - binomial_lower(sizes - hits, sizes.clip(min=1), alpha)
+    is_low = (sizes >= MIN_ROWS) & (hits <= MAX_STRAY_SHARE * sizes)
+    return is_low & (most < binomial_lower(other_hits, other_sizes.clip(min=1), MERGING_ALPHA))
 
 
 def connectivity(members: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The table that counts, for the rows of each class, the classes of their nearest neighbours."""
 
 import numpy as np
+from scipy.special import stdtrit
 
 from niceness.base.jit import kernel
 
@@ -43,6 +44,16 @@ def leave_one_out(by_fold: np.ndarray) -> np.ndarray:
     """Return the total over the first axis, followed by the total without each fold."""
     total = by_fold.sum(axis=0, keepdims=True)
     return np.concatenate([total, total - by_fold])
+
+
+def lower_limit(jackknife: np.ndarray, delta: float) -> float:
+    """Return a statistic's lower limit, from its value and then its value without each fold.
+
+    The standard error is doubled. Leaving a row out keeps it in its neighbours' lists, and so
+    shows about half of its influence.
+    """
+    error = 2 * np.sqrt((N_FOLDS - 1) * jackknife[1:].var())
+    return float(jackknife[0] + stdtrit(N_FOLDS - 1, delta) * error)
 
 
 @kernel

@@ -1,11 +1,13 @@
 """The stored fields of a `BatchCheck`, and the meaning of its scores."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from niceness.auditing.parts import GraphSummary
-from niceness.base.values import Estimate, Frozen
+from niceness.base.values import EMPTY_DICT, Estimate, Frozen
 from niceness.outputs.finding import Finding
 
 # scIB's weights for the two sides of an integration.
@@ -26,26 +28,13 @@ SCORES_NEEDING_LABELS = ("overall", "conservation", "clisi", "graph_connectivity
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RankingEvidence(Frozen):
-    """What a ranking needs besides the scores. Each array holds a statistic's jackknife values."""
-
-    overall: np.ndarray
-    conservation: np.ndarray
-    # Two variances that each lie beside the variance between labels, as a share of the pair's sum.
-    between_batches: np.ndarray
-    within_batches: np.ndarray
-    n_distinct_rows: int
-    n_dimensions: int  # that a sample of the rows spans
-
-
-@dataclass(frozen=True, eq=False, repr=False)
 class BatchFields(Frozen):
     """`BatchCheck` documents the public ones. Each name is a key in saved files."""
 
     name: str
     source: str | None
     n_rows: int
-    n_batches: int
+    batches: tuple[str, ...]
     metric: str
     k: int
     confidence_level: float
@@ -57,15 +46,20 @@ class BatchFields(Frozen):
     by_batch: dict[str, np.ndarray]
     notes: tuple[str, ...]
     graph: GraphSummary | None = None
-    _evidence: RankingEvidence | None = None  # None unless there is an overall score
+    _jackknife: np.ndarray | None = None  # of the overall score, if there is one
+    _below: Mapping[str, str] = EMPTY_DICT  # the embeddings that it must rank below, and why
     _index: np.ndarray | None = None  # the input's row names
     _index_names: tuple[object, ...] = (None,)
     _unmet: tuple[str, ...] = ()  # the command's requirements that it fails
 
 
-def ranking_evidence(check: BatchFields) -> RankingEvidence | None:
-    return check._evidence
+class BatchDetails(NamedTuple):
+    """What a check stores for its ranking and its report, and keeps out of the public API."""
+
+    jackknife: np.ndarray | None
+    below: Mapping[str, str]
+    unmet: tuple[str, ...]
 
 
-def unmet_requirements(check: BatchFields) -> tuple[str, ...]:
-    return check._unmet
+def batch_details(check: BatchFields) -> BatchDetails:
+    return BatchDetails(check._jackknife, check._below, check._unmet)

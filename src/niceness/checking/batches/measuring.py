@@ -7,8 +7,8 @@ import numpy as np
 from niceness.base.values import Estimate, exact_estimate
 from niceness.checking.batches import centroids
 from niceness.checking.batches.conservation import Conservation, connectivity, conservation
-from niceness.checking.batches.counts import MIN_ROWS, N_FOLDS
-from niceness.checking.batches.fields import WEIGHTS, RankingEvidence
+from niceness.checking.batches.counts import MIN_ROWS
+from niceness.checking.batches.fields import WEIGHTS
 from niceness.checking.batches.graph_error import N_DRAWS, within
 from niceness.checking.batches.lisi import lisi, rescaled
 from niceness.checking.batches.neighbors import LabelRows, nearest_rows, search_drawn
@@ -32,16 +32,18 @@ class Measured:
     rows: Columns
     by_label: Columns = field(default_factory=dict)
     conservation: Conservation | None = None
-    evidence: RankingEvidence | None = None
+    variances: centroids.Variances | None = None
+    jackknife: np.ndarray | None = None  # of the overall score
 
 
-def measure(dataset: Dataset, batches: np.ndarray, options: Options) -> Measured:
+def measure(dataset: Dataset, batches: np.ndarray, folds: np.ndarray, options: Options) -> Measured:
     """Measure iLISI among all rows, and everything else among those that have a label."""
     dataset = exact_if_small(dataset)
     if not (labels := dataset.labels) or not labels.n_missing:
-        return _measure_labelled(dataset, batches, options)
+        return _measure_labelled(dataset, batches, folds, options)
     labelled = exact_if_small(dataset.labelled_subset(options.k))
-    measured = _measure_labelled(labelled, batches[labels.rows], options, with_ilisi=False)
+    own = batches[labels.rows], folds[labels.rows]
+    measured = _measure_labelled(labelled, *own, options, with_ilisi=False)
     measured.rows = {n: fill_missing(v, labels.codes >= 0) for n, v in measured.rows.items()}
     knn = nearest_rows(dataset, options)
     _add_lisi(measured, dataset, knn, {"ilisi": batches}, options)
@@ -50,10 +52,14 @@ def measure(dataset: Dataset, batches: np.ndarray, options: Options) -> Measured
 
 
 def _measure_labelled(
-    dataset: Dataset, batches: np.ndarray, options: Options, with_ilisi: bool = True
+    dataset: Dataset,
+    batches: np.ndarray,
+    folds: np.ndarray,
+    options: Options,
+    with_ilisi: bool = True,
 ) -> Measured:
     labels = dataset.labels.codes if dataset.labels else np.zeros(dataset.n_rows, np.int32)
-    folds, knn = np.arange(len(labels), dtype=np.int32) % N_FOLDS, nearest_rows(dataset, options)
+    knn = nearest_rows(dataset, options)
     sizes = np.zeros((labels.max() + 1, batches.max() + 1), int)
     np.add.at(sizes, (labels, batches), 1)
     mixed = WithinLabels(sizes, not dataset.uses_graph, options)
@@ -69,17 +75,19 @@ def _measure_labelled(
     vectors, scores = dataset.original.vectors, measured.scores
     _add_bras(measured, centroids.bras(vectors, labels, batches), labels)
     variances = centroids.variances(vectors, labels, batches, folds, options.metric == "cosine")
+    measured.variances = variances
     scores["batch_variance"] = exact_estimate(variances.share(variances.between_batches))
     if dataset.labels:
         scores["label_variance"] = exact_estimate(variances.share(variances.between_labels))
         measured.by_label["graph_connectivity"] = connected = connectivity(knn.members, labels)
         scores["graph_connectivity"] = exact_estimate(connected.mean())
     if len(sizes) > 1 and sizes.sum(axis=1).max() >= MIN_ROWS:
-        measured.conservation = kept = conservation(dataset.space, knn, labels, folds, options)
+        kept = conservation(dataset.space, knn, labels, batches, folds, options)
+        measured.conservation = kept
         scores["conservation"], measured.rows["conservation"] = kept.score, kept.by_row
         measured.by_label["conservation"] = kept.by_label
         if "mixing" in scores:
-            _add_overall(measured, kept, variances, dataset)
+            _add_overall(measured, kept)
     return measured
 
 
@@ -111,15 +119,7 @@ def _add_bras(measured: Measured, values: np.ndarray, labels: np.ndarray) -> Non
         measured.scores["bras"] = exact_estimate(float(np.nanmean(means)))
 
 
-def _add_overall(
-    measured: Measured, kept: Conservation, variances: centroids.Variances, dataset: Dataset
-) -> None:
+def _add_overall(measured: Measured, kept: Conservation) -> None:
     weights, sides = np.array(list(WEIGHTS.values())), [measured.scores[name] for name in WEIGHTS]
     measured.scores["overall"] = within(*weights @ [(s.value, s.low, s.high) for s in sides])
-    measured.evidence = RankingEvidence(
-        weights @ [measured.within_labels.jackknife, kept.jackknife],
-        kept.jackknife,
-        *variances.beside_labels(),
-        len(np.unique(dataset.original.first_identical())),
-        centroids.n_dimensions(dataset.original.vectors),
-    )
+    measured.jackknife = weights @ [measured.within_labels.jackknife, kept.jackknife]

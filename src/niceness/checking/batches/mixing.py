@@ -83,19 +83,20 @@ def _unmixed(
 
     One batch that lies apart lowers the overlap of all the others, and they are not at fault.
     """
-    left = np.flatnonzero(sizes >= MIN_ROWS)
+    left, is_judged = np.arange(len(sizes)), sizes >= MIN_ROWS
     is_unmixed = np.zeros(len(sizes), bool)
     critical = -stdtrit(N_SHUFFLES - 1, alpha) * np.sqrt(1 + 1 / N_SHUFFLES)
     while len(left) > 1:
         (overlap,) = _overlaps(observed[np.ix_(left, left)][None], sizes[left])
         null = _overlaps(shuffled[:, left[:, None], left], sizes[left])
         mean, deviation = null.mean(axis=0), null.std(axis=0, ddof=1)
-        low = np.flatnonzero(overlap < np.minimum(MIN_MIXING * mean, mean - critical * deviation))
+        limit = np.minimum(MIN_MIXING * mean, mean - critical * deviation)
+        low = np.flatnonzero(is_judged[left] & (overlap < limit))
         if not len(low):
             return is_unmixed
         # With hundreds of batches, a tenth go at a time.
         worst = low[np.argsort(overlap[low] / mean[low])[: max(1, len(left) // 10)]]
         is_unmixed[left[worst]] = True
         left = np.delete(left, worst)
-    is_unmixed[left] = True  # the last one is mixed with none of the others
+    is_unmixed[left] = is_judged[left]  # the last one is mixed with none of the others
     return is_unmixed

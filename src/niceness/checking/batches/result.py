@@ -23,7 +23,7 @@ class BatchCheck(BatchFields, Reported):
 
     `findings` name the labels that are merged, and the batches that did not mix. `rows`,
     `by_label` and `by_batch` are dicts of columns; the last has an entry for each batch of each
-    label. `undefined` and `graph` are as in a `Check`.
+    label. `batches` has their names, and `undefined` and `graph` are as in a `Check`.
     """
 
     @property

@@ -9,7 +9,10 @@ from niceness.auditing.parts import GraphSummary
 from niceness.base.call_context import call_context
 from niceness.base.errors import InputError
 from niceness.base.wording import counted
-from niceness.checking.batches.counts import MIN_ROWS
+from niceness.checking.batches.centroids import strata_of
+from niceness.checking.batches.copies import N_SAMPLED_ROWS, draw_sample
+from niceness.checking.batches.counts import MIN_ROWS, N_FOLDS
+from niceness.checking.batches.degrading import Evidence, demotions
 from niceness.checking.batches.fields import BATCH_SCORES, SCORES_NEEDING_LABELS
 from niceness.checking.batches.findings import collect_findings
 from niceness.checking.batches.graph_error import N_DRAWS
@@ -31,6 +34,8 @@ from niceness.outputs.rows import Columns, fill_missing, provenance
 MAX_CLASSES = 1000
 # Beyond this many rows, a graph finds lists as long as LISI's several times faster than all pairs.
 MAX_EXACT_ROWS = 20_000
+# Identical rows are taken for repeats only if they are at most this share of their label's batch.
+MAX_REPEATED_SHARE = 0.25
 # The arguments of `check` that only its other tests use.
 OTHER_COLUMNS = ("split", "groups", "pred_probs", "show")
 
@@ -54,12 +59,14 @@ def run_batch_checks(
     ):
         options = replace(options, exact=False)
     with call_context(options.n_jobs, executor=options.runner.executor):
-        checks = [_check_one(n, replace(raw, original=v), options) for n, v in embeddings.items()]
+        found = [_check_one(n, replace(raw, original=v), options) for n, v in embeddings.items()]
+        below = demotions([each for _, each in found if each], options.confidence_level)
+    checks = [replace(check, _below=below.get(check.name, {})) for check, _ in found]
     emit_warnings(note for check in checks for note in check.notes)
     return checks
 
 
-def _check_one(name: str, raw: RawInputs, options: Options) -> BatchCheck:
+def _check_one(name: str, raw: RawInputs, options: Options) -> tuple[BatchCheck, Evidence | None]:
     dataset = check_dataset(raw, options, n_reductions=0, name=name, can_sample=False)
     batches, batch_names = _encode_batches(raw.columns["batch"], dataset, name)
     rows, labels = dataset.id_columns(), dataset.labels
@@ -73,19 +80,30 @@ def _check_one(name: str, raw: RawInputs, options: Options) -> BatchCheck:
 
     # Files are often sorted by batch, and a search prefers the first of tied rows.
     order = tie_priorities(dataset.n_rows, options.seed)
-    graph = None if dataset.given_graph is None else dataset.given_graph[order][:, order]
-    measured = measure(replace(dataset.subset(order), given_graph=graph), batches[order], options)
-    places, recall = np.argsort(order), measured.recall
-    rows |= {column: values[places] for column, values in measured.rows.items()}
+    firsts = dataset.original.first_identical()
+    stand_ins = _without_repeats(firsts, dataset, batches, options.k)
+    positions = np.flatnonzero(stand_ins[order] == order)
+    kept, folds = order[positions], (positions % N_FOLDS).astype(np.int32)
+    graph = None if dataset.given_graph is None else dataset.given_graph[kept][:, kept]
+    shuffled = replace(dataset.subset(kept), given_graph=graph)
+    measured = measure(shuffled, batches[kept], folds, options)
+    places, recall = np.empty(dataset.n_rows, int), measured.recall
+    places[kept] = np.arange(len(kept))
+    rows |= {column: values[places[stand_ins]] for column, values in measured.rows.items()}
+    if n_repeats := dataset.n_rows - len(kept):
+        notes.append(
+            f"In {name}, {counted(n_repeats, 'row')} only repeated another of the same batch and "
+            "label. Each set of repeats counts as one row."
+        )
     if dataset.n_rows <= N_NEIGHBORS:
         notes.append(
             f"With only {counted(dataset.n_rows, 'row')}, ilisi and clisi use all of them as "
             "neighbours, and say little."
         )
-    return BatchCheck(
+    check = BatchCheck(
         name=name,
         n_rows=dataset.n_rows,
-        n_batches=len(batch_names),
+        batches=tuple(batch_names),
         metric=dataset.original.metric,
         k=options.k,
         confidence_level=options.confidence_level,
@@ -96,9 +114,33 @@ def _check_one(name: str, raw: RawInputs, options: Options) -> BatchCheck:
         by_label=_by_label(measured, labels),
         by_batch=_by_batch(measured, labels, batch_names),
         graph=GraphSummary(recall, graph is not None, N_DRAWS) if recall else None,
-        _evidence=measured.evidence,
+        _jackknife=measured.jackknife,
         **provenance(raw, rows["row"], notes),
     )
+    if not (labels and measured.conservation and measured.variances and "overall" in check.scores):
+        return check, None
+    drawn = order[labels.codes[order] >= 0][:N_SAMPLED_ROWS]
+    vectors, is_cosine = dataset.original.vectors[drawn], options.metric == "cosine"
+    sample = draw_sample(vectors, labels.codes[drawn], batches[drawn], is_cosine)
+    sides = measured.within_labels.jackknife, measured.conservation.jackknife
+    return check, Evidence(name, *sides, measured.variances, len(np.unique(firsts)), sample)
+
+
+def _without_repeats(
+    firsts: np.ndarray, dataset: Dataset, batches: np.ndarray, k: int
+) -> np.ndarray:
+    """Return the row that stands in for each: the first of its repeats, or else itself.
+
+    Repeats would be each other's neighbours, and make their batch look apart. Identical rows are
+    no repeats if they span batches or labels, or are a large part of one: those are the data.
+    """
+    rows, labels = np.arange(len(firsts)), dataset.label_codes
+    strata = strata_of(np.zeros_like(batches) if labels is None else labels + 1, batches)[1]
+    spans_several = np.bincount(firsts, strata != strata[firsts])[firsts] > 0
+    limits = np.maximum(2, MAX_REPEATED_SHARE * np.bincount(strata)[strata])
+    stand_ins = np.where(spans_several | (np.bincount(firsts)[firsts] > limits), rows, firsts)
+    is_counted = (stand_ins == rows) & (True if labels is None else labels >= 0)
+    return stand_ins if is_counted.sum() > k else rows
 
 
 def _encode_batches(source: object, dataset: Dataset, of: str) -> tuple[np.ndarray, np.ndarray]:
