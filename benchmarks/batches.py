@@ -34,17 +34,17 @@ def atlas(n_rows):
     return embeddings, labels, batches
 
 
-def peer_scores(embeddings, labels, batches, is_exact=False):
-    """Run the `Benchmarker` on the same five scores, with the quicker of two neighbour searches."""
-    from scib_metrics.benchmark import BatchCorrection, Benchmarker, BioConservation
+def exact_lists(X, k):
+    """Each row and its `k - 1` nearest, in scib-metrics' form."""
     from scib_metrics.nearest_neighbors import NeighborsResults
 
-    def exact_lists(X, k):
-        graph = niceness.neighbor_graph(X, k - 1, recall=1)
-        own = np.arange(len(X))[:, None]
-        return NeighborsResults(
-            np.hstack([own, graph.indices]), np.hstack([0 * own, graph.distances])
-        )
+    graph, own = niceness.neighbor_graph(X, k - 1, recall=1), np.arange(len(X))[:, None]
+    return NeighborsResults(np.hstack([own, graph.indices]), np.hstack([0 * own, graph.distances]))
+
+
+def peer_scores(embeddings, labels, batches, is_exact=False):
+    """Run the `Benchmarker` on the same five scores, by default with its own neighbour search."""
+    from scib_metrics.benchmark import BatchCorrection, Benchmarker, BioConservation
 
     obs = pd.DataFrame({"label": labels, "batch": batches}, index=map(str, range(len(labels))))
     peer = Benchmarker(
@@ -63,6 +63,17 @@ def peer_scores(embeddings, labels, batches, is_exact=False):
     return peer.get_results(clean_names=False)
 
 
+def peer_kbet(X, labels, batches):
+    """The mean over the labels of scib-metrics' `kbet`, on each row's nearest rows of its label."""
+    from scib_metrics import kbet
+
+    rates = []
+    for own in labels == np.unique(labels)[:, None]:
+        k = np.clip(own.sum() // len(np.unique(batches[own])) // 4, 10, 70)
+        rates.append(kbet(exact_lists(X[own], int(k) + 1), batches[own])[0])
+    return np.mean(rates)
+
+
 def agreement():
     pca, harmony, labels, batches = integrations.cell_lines(common.DATA)
     sets = {"cell lines": ({"pca": pca, "harmony": harmony}, labels, batches)}
@@ -74,23 +85,23 @@ def agreement():
             gap = (ours[name] - theirs[peer_name][list(embeddings)].astype(float)).abs().max()
             target = "other neighbours" if name == "kbet" else "0.002"
             show(f"{title}: largest difference in {name}", f"{gap:.5f}", target)
+        gap = max(
+            abs(peer_kbet(X, labels, batches) - ours["kbet"][n]) for n, X in embeddings.items()
+        )
+        show(f"{title}: the same for its kbet on our neighbours", f"{gap:.5f}", "0.002")
 
 
 def speed(n_rows=100_000):
     peer_scores(*atlas(5000))  # compiles both
     embeddings, labels, batches = atlas(n_rows)
 
-    def ours(**settings):
-        return lambda: niceness.check(embeddings, labels, batch=batches, **settings)
+    def ours():
+        return seconds(lambda: niceness.check(embeddings, labels, batch=batches))
 
-    contenders = {"default": ours(), "exact=False": ours(exact=False)}
-    medians(1, **contenders)
-    before = medians(1, **contenders)
-    peer = seconds(lambda: peer_scores(embeddings, labels, batches))
-    for name, after in medians(1, **contenders).items():
-        mean = (before[name] + after) / 2
-        figure = f"{mean:.1f} s, {peer:.0f} s: {mean / peer:.3f}x"
-        show(f"3 x {n_rows:,} cells, {name}, against the Benchmarker", figure, "0.2x; 0.05x")
+    ours()
+    before, peer, after = ours(), seconds(lambda: peer_scores(embeddings, labels, batches)), ours()
+    figure = f"{(before + after) / 2:.1f} s, {peer:.0f} s: {(before + after) / 2 / peer:.3f}x"
+    show(f"3 x {n_rows:,} cells, against the Benchmarker", figure, "0.2x; 0.05x")
 
 
 def _million(n_rows):

@@ -25,11 +25,12 @@ MIN_CORRELATION = 0.02
 
 
 class Sample(NamedTuple):
-    """Some rows' principal components, of which the largest has a variance of about 1."""
+    """Some rows' principal components, scaled to at most 1."""
 
     scores: np.ndarray
     labels: np.ndarray
     strata: np.ndarray  # a code for each batch of each label
+    neighbors: np.ndarray  # each row's nearest in the sample, itself among them
 
 
 class Fit(NamedTuple):
@@ -47,7 +48,9 @@ def draw_sample(
     most = max(1, min(MAX_COMPONENTS, len(values) // ROWS_PER_COMPONENT, values.shape[1]))
     shares, axes = principal_axes(values, mean := values.mean(axis=0), most)
     scores = (values - mean) @ axes[shares > MIN_VARIANCE].T
-    return Sample(scores / (np.abs(scores).max() or 1), labels, strata_of(labels, batches)[1])
+    scores /= np.abs(scores).max() or 1
+    near = nearest_rows(scores, scores, "euclidean", min(N_NEIGHBORS + 1, len(scores)))
+    return Sample(scores, labels, strata_of(labels, batches)[1], near)
 
 
 def regress(copy: Sample, source: Sample) -> Fit:
@@ -61,8 +64,7 @@ def regress(copy: Sample, source: Sample) -> Fit:
     # The number of independent columns that would vary as these do.
     n_effective = total**2 / np.square(residuals.T @ residuals).sum()
 
-    k = min(N_NEIGHBORS, n_rows - 1)
-    near = nearest_rows(source.scores, source.scores, "euclidean", k + 1)
+    near, k = source.neighbors, source.neighbors.shape[1] - 1
     is_other = (near != np.arange(n_rows)[:, None])[..., None]
     correlation = np.vdot(residuals, (residuals[near] * is_other).sum(axis=1)) / (k * total)
     is_smooth = correlation > max(MIN_CORRELATION, 4 * np.sqrt(2 / (n_rows * k * n_effective)))
