@@ -68,6 +68,20 @@ def test_any_k(name, k):
     assert_matches_reference(tiled_audit(X, Z, LABELS, tile=128, k=k), X, Z, LABELS)
 
 
+@pytest.mark.parametrize(
+    ("name", "metric"), [*((name, "euclidean") for name in CASES), ("plain", "dot")]
+)
+def test_long_lists_of_hard_data_match_the_reference(name, metric):
+    X, Z = CASES[name]
+    result = tiled_audit(X, Z, LABELS, tile=128, k=120, metric=metric)
+    assert_matches_reference(result, X, Z, LABELS)
+
+
+def test_long_lists_of_rows_wider_than_a_tile_match_the_reference(rng):
+    X, labels = rng.normal(size=(1100, 9)), rng.integers(3, size=1100)
+    assert_matches_reference(niceness.audit(X, X[:, :4], labels=labels, k=110), X, X[:, :4], labels)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "dot"])
 @pytest.mark.parametrize("reduced_metric", ["euclidean", "cosine", "dot"])
 @pytest.mark.parametrize("name", ["plain", "repeats"])

@@ -69,7 +69,8 @@ def sort_neighbors(space: Space, rows: np.ndarray, members: np.ndarray) -> Neigh
     """Sort each row's `members` by their exact keys, and rank them among themselves."""
     keys = space.keys_to(rows, members)
     order = np.argsort(keys, axis=1, kind="stable")  # fast on keys that are nearly in order
-    members, keys = np.take_along_axis(members, order, 1), np.take_along_axis(keys, order, 1)
+    order += np.arange(len(keys))[:, None] * keys.shape[1]  # `take_along_axis` is far slower
+    members, keys = members.take(order), keys.take(order)
     return NeighborLists(members, keys, ranks_of_runs(tie_group_starts(keys)))
 
 

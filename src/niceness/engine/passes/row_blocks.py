@@ -85,10 +85,12 @@ def _full_rows(space: Space, rows: np.ndarray) -> KeyBounds:
     low, operand = np.empty((len(rows), space.n_rows), np.float32), space.row_operand(rows)
     buffer, tiles = np.empty(len(rows) * TILE_SIZE, np.float32), []
     for span in spans(space.n_rows, TILE_SIZE):
-        out = buffer[: low[:, span].size].reshape(len(rows), -1)
+        part = low[:, span]
+        out = part if space.fills_strided_tiles else buffer[: part.size].reshape(part.shape)
         columns = space.column_operand(np.arange(span.start, span.stop))
         tiles.append(replace(space.estimate(operand, columns, out), exact=None))
-        low[:, span] = out
+        if out is not part:
+            part[:] = out
     low[np.arange(len(rows)), rows] = np.nan
     row_slack = np.max([tile.row_slack for tile in tiles], axis=0)
     return KeyBounds(low, row_slack, np.concatenate([tile.column_slack for tile in tiles]))

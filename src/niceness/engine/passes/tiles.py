@@ -8,7 +8,7 @@ import numpy as np
 
 from niceness.base.executor import Executor, ThreadExecutor
 from niceness.data.blocks import spans
-from niceness.engine.spaces.base import KeyBounds, Space
+from niceness.engine.spaces.base import KeyBounds, Space, TileOperand
 
 # Rows and columns per tile. Larger tiles suit BLAS, and smaller ones the cache (a heuristic).
 TILE_SIZE = 1024
@@ -112,8 +112,9 @@ class _Pass:
     def fold(self, jobs: Iterator[tuple[slice, slice]]) -> list:
         totals = [reduction.start() for reduction in self.reductions]
         buffers = {space: np.empty(self.size**2, np.float32) for space in self.spaces}
+        operands: dict[tuple[Space, bool], TileOperand] = {}
         for job in jobs:
-            for tile in self._tiles(*job, buffers):
+            for tile in self._tiles(*job, buffers, operands):
                 for reduction, total in zip(self.reductions, totals, strict=True):
                     reduction.accumulate(total, tile)
         return totals
@@ -121,15 +122,21 @@ class _Pass:
     def merge(self, left: list, right: list) -> list:
         return [r.merge(a, b) for r, a, b in zip(self.reductions, left, right, strict=True)]
 
-    def _tiles(self, queries: slice, span: slice, buffers: dict) -> Iterator[Tile]:
-        """Yield the tiles of one job. Each overwrites the one before it in `buffers`."""
+    def _tiles(self, queries: slice, span: slice, buffers: dict, operands: dict) -> Iterator[Tile]:
+        """Yield the tiles of one job. Each overwrites the last one's `buffers` and `operands`."""
+
+        def operand(space: Space, rows: np.ndarray, is_column: bool) -> TileOperand:
+            side = space, is_column
+            operands[side] = space.next_operand(rows, is_column, operands.get(side))
+            return operands[side]
+
         columns = np.arange(span.start, span.stop)
-        operands = {space: space.column_operand(columns) for space in self.spaces}
+        right = {space: operand(space, columns, True) for space in self.spaces}
         for first in range(queries.start, queries.stop, self.size):
             rows, estimates = self.queries[first : min(first + self.size, queries.stop)], {}
             diagonal = np.flatnonzero((rows >= span.start) & (rows < span.stop))
             for space in self.spaces:
                 out = buffers[space][: len(rows) * len(columns)].reshape(len(rows), -1)
-                estimates[space] = space.estimate(space.row_operand(rows), operands[space], out)
+                estimates[space] = space.estimate(operand(space, rows, False), right[space], out)
                 out[diagonal, rows[diagonal] - span.start] = np.nan
             yield Tile(rows, first, span.start, self.is_triangle and first < span.start, estimates)

@@ -16,11 +16,12 @@ from niceness.engine.passes.row_blocks import (
 from niceness.engine.passes.tiles import Runner, Tile
 from niceness.engine.ranks.collapsed import CollapsedGroup, collapsed_groups
 from niceness.engine.ranks.counting import RankCount
+from niceness.engine.ranks.long_lists import LongLists
 from niceness.engine.ranks.sorting import SortedRows
 from niceness.engine.scoring.neighborhoods import CrossRanks, Neighborhoods, NeighborhoodScorer
 from niceness.engine.spaces.base import Space
 
-# For more neighbours, sorting a row is faster than counting along it (a heuristic).
+# For more neighbours, quickselect and a look-up table beat a heap and a search (a heuristic).
 MAX_COUNTED_K = 100
 STAGE = "Resolving ties"
 
@@ -52,7 +53,7 @@ class FullRowScoring:
         return concatenate_values(parts, np.concatenate([*groups, others]))
 
     def _score_block(self, block: Tile) -> RowValues:
-        ranker = SortedRows if self.k > MAX_COUNTED_K else _UnsortedRows
+        ranker = LongLists if self.k > MAX_COUNTED_K else _UnsortedRows
         before = ranker(block, self.spaces[0])
         near, cross = before.nearest(self.k), None
         if len(self.spaces) == 2:

@@ -78,11 +78,25 @@ class Space:
     unit: float  # a distance is `unit * sqrt(key)`
     likely_error: float  # the share of the worst-case slack that rounding reaches in practice
 
+    @property
+    def fills_strided_tiles(self) -> bool:
+        """Whether `estimate` is as fast when its tile is some columns of a wider array."""
+        return False
+
     def row_operand(self, rows: np.ndarray) -> TileOperand:
         raise NotImplementedError
 
     def column_operand(self, columns: np.ndarray) -> TileOperand:
         return self.row_operand(columns)
+
+    def next_operand(
+        self, rows: np.ndarray, is_column: bool, spent: TileOperand | None
+    ) -> TileOperand:
+        """Return an operand for either side, which may overwrite one that is no longer needed.
+
+        Dask's workers give freed memory back to the system at once, so new memory is slow there.
+        """
+        return self.column_operand(rows) if is_column else self.row_operand(rows)
 
     def estimate(self, rows: TileOperand, columns: TileOperand, out: np.ndarray) -> KeyBounds:
         """Fill the float32 tile `out` with lower bounds on the keys."""

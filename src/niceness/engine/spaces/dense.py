@@ -45,11 +45,29 @@ class DenseSpace(Space):
         # Independent rounding errors grow with the square root of their number.
         self.likely_error = (4 + math.sqrt(width)) / (width + 16)
 
+    @property
+    def fills_strided_tiles(self) -> bool:
+        return self.precision is np.float32
+
     def row_operand(self, rows: np.ndarray) -> TileOperand:
-        return self._operand(rows, factor=1.0, norm_column=-2)
+        return self.next_operand(rows, False, None)
 
     def column_operand(self, columns: np.ndarray) -> TileOperand:
-        return self._operand(columns, factor=-2.0 if self.is_distance else -1.0, norm_column=-1)
+        return self.next_operand(columns, True, None)
+
+    def next_operand(
+        self, rows: np.ndarray, is_column: bool, spent: TileOperand | None
+    ) -> TileOperand:
+        if spent and len(spent.slack) == len(rows):
+            operand = spent
+        else:
+            data = np.empty((len(rows), len(self.center) + 2), self.precision)
+            operand = TileOperand(data, np.empty(len(rows), np.float32))
+        factor = (-2.0 if self.is_distance else -1.0) if is_column else 1.0
+        transform = (self.scales, self.center, factor)
+        norms = (-1 if is_column else -2, float(self.is_distance), self._slack_rate(self.precision))
+        _fill_operand(self.vectors, rows, transform, norms, operand.data, operand.slack)
+        return operand
 
     def estimate(self, rows: TileOperand, columns: TileOperand, out: np.ndarray) -> KeyBounds:
         if self.precision is np.float32:
@@ -114,14 +132,6 @@ class DenseSpace(Space):
     def _probes(self) -> np.ndarray:
         step = max(1, self.n_rows // N_PROBES)
         return self.vectors[::step] * self.scales[::step, None]
-
-    def _operand(self, rows: np.ndarray, factor: float, norm_column: int) -> TileOperand:
-        operand = np.empty((len(rows), len(self.center) + 2), self.precision)
-        slack = np.empty(len(rows), np.float32)
-        transform = (self.scales, self.center, factor)
-        norms = (norm_column, float(self.is_distance), self._slack_rate(self.precision))
-        _fill_operand(self.vectors, rows, transform, norms, operand, slack)
-        return TileOperand(operand, slack)
 
     def _robust_center(self) -> np.ndarray:
         """Return a trimmed mean. It affects how many pairs are ambiguous, but never a result."""

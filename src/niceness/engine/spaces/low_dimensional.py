@@ -27,15 +27,16 @@ def dense_space(vectors: np.ndarray, metric: str) -> DenseSpace:
 class LowDimensionalSpace(DenseSpace):
     """At most three columns: tiles come from differences, and neighbours from a k-d tree."""
 
-    def row_operand(self, rows: np.ndarray) -> TileOperand:
+    fills_strided_tiles = False
+
+    def next_operand(
+        self, rows: np.ndarray, is_column: bool, spent: TileOperand | None
+    ) -> TileOperand:
         """Return the points as an array of shape (3, len(rows)), with zeros for missing axes."""
         coordinates = np.zeros((N_AXES, len(rows)))
         coordinates[: len(self.center)] = self.vectors[rows].T
         coordinates *= self.scales[rows]
         return TileOperand(coordinates, np.full(len(rows), MIN_SLACK, np.float32))
-
-    def column_operand(self, columns: np.ndarray) -> TileOperand:
-        return self.row_operand(columns)
 
     def estimate(self, rows: TileOperand, columns: TileOperand, out: np.ndarray) -> KeyBounds:
         _fill_tile(rows.data, columns.data, out)
