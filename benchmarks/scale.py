@@ -132,7 +132,7 @@ def sparse_sets():
 def cluster():
     from distributed import Client
 
-    X, y = common.mnist(30_000)
+    X, y = common.mnist(20_000)
     Z, found = common.pca_50(X), {}
     with Client(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
@@ -143,7 +143,7 @@ def cluster():
             dask=lambda: found.update(dask=niceness.audit(X, Z, labels=y, client=client).scores),
             local=lambda: found.update(local=niceness.audit(X, Z, labels=y).scores),
         )
-    what = f"30,000 rows: two Dask workers {times['dask']:.1f} s, local {times['local']:.1f} s"
+    what = f"20,000 rows: two Dask workers {times['dask']:.1f} s, local {times['local']:.1f} s"
     show(what, f"{times['dask'] / times['local']:.2f}x", "at most 1.3x")
     gap = max(
         abs(score.value - found["local"][name].value) for name, score in found["dask"].items()

@@ -52,6 +52,11 @@ class Executor:
     def workers(self) -> int:
         raise NotImplementedError
 
+    @property
+    def local(self) -> "Executor":
+        """The executor for jobs that take less time to do than to send to another machine."""
+        return self
+
     def run(self, work: Work[Job, Totals], stage: str) -> Totals:
         """Return the merged totals of all the jobs."""
         raise NotImplementedError

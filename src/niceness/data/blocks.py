@@ -89,12 +89,13 @@ def read_blocks(
 ) -> list[Result]:
     """Return `function(block, span)` for each block, in parallel. Each result should be small.
 
-    A read-only matrix may be read by the workers of a cluster.
+    A read-only matrix in a file may be read by the workers of a cluster.
     """
     parts = row_spans(matrix)
     if len(parts) == 1:
         return [function(matrix, parts[0])]
-    executor = ThreadExecutor() if matrix.flags.writeable else bulk_executor()
+    is_in_memory = matrix.flags.writeable or underlying_memmap(matrix) is None
+    executor = ThreadExecutor() if is_in_memory else bulk_executor()
     return executor.map(lambda span: function(matrix[span], span), parts, "Reading the vectors")
 
 

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from niceness.base.errors import InputError, first_line, import_extra
-from niceness.base.executor import Executor, Job, Totals, Work
+from niceness.base.executor import Executor, Job, ThreadExecutor, Totals, Work
 from niceness.base.progress import report_progress
 from niceness.base.threads import using_threads
 from niceness.base.types import DaskClient
@@ -76,6 +76,10 @@ class DaskExecutor(Executor):
     @property
     def workers(self) -> int:
         return self.n_threads
+
+    @property
+    def local(self) -> Executor:
+        return ThreadExecutor()
 
     def run(self, work: Work[Job, Totals], stage: str) -> Totals:
         from distributed import KilledWorker

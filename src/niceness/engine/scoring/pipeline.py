@@ -110,7 +110,8 @@ class NeighborPipeline:
     def _map_batches(self, function: Callable, *arrays: np.ndarray) -> list:
         """Call `function` on matching slices of the arrays, in parallel."""
         batches = [[a[span] for a in arrays] for span in spans(len(arrays[0]), ROWS_PER_JOB)]
-        return self.runner.executor.map(partial(_call, function), batches, "Checking neighbours")
+        executor = self.runner.executor.local
+        return executor.map(partial(_call, function), batches, "Checking neighbours")
 
     def _look_up_ranks(self, near: NeighborLists, known: NeighborLists) -> tuple[Ranks, np.ndarray]:
         """Return the ranks of `near` in `known`, and which are missing there and so beyond `k`."""
@@ -153,7 +154,7 @@ class NeighborPipeline:
             Neighborhoods(self.queries[at], near[at], cross[at] if cross else None)
             for at in (listed[span] for span in spans(len(listed), 4 * ROWS_PER_JOB))
         ]
-        parts = self.runner.executor.map(self.score, batches, "Scoring rows")
+        parts = self.runner.executor.local.map(self.score, batches, "Scoring rows")
         if len(redone):
             parts.append(self._score_full_rows(space, self.queries[redone]))
         return concatenate_values(parts, np.concatenate([listed, redone]))
