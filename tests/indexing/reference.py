@@ -48,8 +48,24 @@ class SavedIndex:
             vectors = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
         return (vectors - self.arrays["mean"]) / self.unit
 
+    def rows_by_rule(self, query, k, effort, lag):
+        """The rows that the stopping rule scans, if it sees the k-th best of `lag` lists ago."""
+        constant, *powers, floor = self.header["stopping"]
+        point, budget = self.normalize(query), effort * len(self.lists) / len(self.centroids)
+        squares = ((self.centroids - point) ** 2).sum(1)
+        keys = squares[self.lists] + self.biases - 2 * self.residuals @ point
+        order = np.argsort(squares + self.arrays["handicaps"])
+        for place in range(1, len(order)):
+            n_rows = np.isin(self.lists, order[:place]).sum()
+            known = np.sort(keys[np.isin(self.lists, order[: max(1, place - lag)])])
+            distances = [squares[order[place]], squares[order[0]], [*known, *[1e30] * k][k - 1]]
+            factor = np.exp(min(9, constant + powers @ np.log(np.array(distances).clip(0) + floor)))
+            if n_rows >= budget * np.clip(factor, 1 / 8, 4):
+                return n_rows
+        return len(self.lists)
+
     def search(self, query, k, effort, allowed=None):
-        """Row numbers and scores."""
+        """Row numbers and scores, with no stopping rule."""
         allowed = np.ones(len(self.lists), bool) if allowed is None else allowed
         is_dot = self.metric == "dot"
         point = query / np.linalg.norm(query) if is_dot else self.normalize(query)

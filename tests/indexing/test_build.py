@@ -127,6 +127,7 @@ def test_rescoring_from_disk(built, tmp_path):
         index.search(FRESH, vectors=X[:100])
 
 
+@pytest.mark.blas_threads  # as when `built` was made, since they change the rounding
 def test_a_mapped_file_is_streamed_to_the_same_index(built, tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "MAX_FROM_DISK", 1000)
     np.save(tmp_path / "X.npy", X)

@@ -36,9 +36,9 @@ def test_a_truncated_or_altered_file_is_refused(built, tmp_path):
 
 def test_a_newer_format_is_refused_by_name(built, tmp_path, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(file, "FORMAT", 3)
+        patched.setattr(file, "FORMAT", 4)
         built.save(tmp_path / "index")
-    with pytest.raises(niceness.InputError, match="has format 3"):
+    with pytest.raises(niceness.InputError, match="has format 4"):
         niceness.load(tmp_path / "index")
 
 

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import niceness
 from niceness.indexing import fitting
 from niceness.indexing.fastscan.simd import widest_shuffle
+from niceness.indexing.quantization.stopping import NO_STOPPING
 from tests.indexing.conftest import FRESH
 from tests.indexing.reference import SavedIndex
 
@@ -19,7 +20,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:this index was certified for k")
 
 
 def without_pruning(index):
-    index._state.storage.coded.scanner.set_pruning_margin(1e9)
+    """With no stopping rule either, so that the rows that it scans are known."""
+    scanner = index._state.storage.coded.scanner
+    scanner.model = scanner.model._replace(pruning_margin=1e9, stopping=NO_STOPPING)
     return index
 
 
@@ -38,7 +41,9 @@ def test_a_search_is_the_reference_s(metric, width, recall, rng, tmp_path, monke
     X, Q = np.split(rng.normal(size=(1300, width)) * 0.98 ** np.arange(width) + 0.2, [700])
     index = niceness.build_index(X, recall=recall, metric=metric, queries=Q)
     index.save(tmp_path / "index")
-    saved, quick = SavedIndex(tmp_path / "index"), index.search(Q)[0]
+    saved, scanner = SavedIndex(tmp_path / "index"), index._state.storage.coded.scanner
+    scanner.model = scanner.model._replace(stopping=NO_STOPPING)
+    quick = index.search(Q)[0]
 
     residuals = saved.normalize(X) - saved.centroids[saved.lists]
     assert np.square(saved.residuals - residuals).sum() < 0.6 * np.square(residuals).sum()

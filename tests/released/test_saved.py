@@ -226,6 +226,14 @@ def test_indexes_of_format_2():
     assert exact.is_certified and exact.search(ROWS, 1)[1].max() == 0
 
 
+def test_an_index_of_format_3_stops_each_search_as_it_did():
+    saved, found = niceness.load(FIXTURES / "index-3.nice"), np.load(FIXTURES / "index-3-found.npz")
+    assert saved.is_certified and saved._state.storage.coded.encoder.stopping.next_list < 0
+    ids, scores = saved.search(found["queries"])
+    assert ids.tolist() == found["ids"].tolist()
+    assert_allclose(scores, found["scores"], atol=1e-6)
+
+
 def test_an_exact_plan():
     plan = niceness.load(FIXTURES / "plan-1-exact.npz")
     assert plan.spec == "exact:float32" and plan.certificate["recall"].low == 1

@@ -40,11 +40,14 @@ from niceness.indexing.storage.rows import RowStorage, packed_storage
 from niceness.indexing.storage.state import IndexMetadata, IndexState
 from niceness.indexing.training.code_size import ByteBudget, SizeEstimate
 from niceness.indexing.training.recall_model import RecallModel
+from niceness.indexing.training.stopping import fit_stopping_rule
 from niceness.indexing.training.trainer import draw_sample, train
 
 # These constants are heuristics that trade build time for size. No certificate rests on them.
 # The factors by which the code grows after it fails on the tuning queries, and on the final ones.
 GROWTH_AFTER_TUNING, GROWTH_AFTER_TEST = 1.3, 1.6
+# A code that was sized by a guess at the recall that some other target needs may be further off.
+GROWTH_AFTER_GUESS = 3
 # The same queries test a second, larger code if the first fails, so the two share `delta`.
 DELTA_SHARES = (0.9, 0.1)
 # The pruning margin is lowered through these multiples while pruning causes at most PRUNED_MISSES
@@ -137,11 +140,12 @@ class _CodedIndexBuilder:
         self.testing = GroundTruth(final, goal.k)
         near = GroundTruth(tuning, max(goal.k, min(tuning.most_results, n_near)))
         context_sentences(self.testing)  # refuses qrels that do not fit the rows, before training
-        normalizer, drawn = draw_sample(workload, options.seed)
+        max_bytes = options.max_bytes or math.inf
+        normalizer, drawn = draw_sample(workload, options.seed, max_bytes)
         goal = replace(goal, limits={"recall": recall})
         self.model = RecallModel(near, normalizer, goal, n_results, len(final.queries))
         overhead = max_header_bytes(workload, goal.k, options.columns) + ids.stored_bytes()
-        budget = ByteBudget(options.max_bytes or math.inf, overhead)
+        budget = ByteBudget(max_bytes, overhead)
         self.code_search = train(workload, drawn, near, self.model, budget)
         self.tuning, self.max_size = near.with_k(goal.k), self.code_search.sizes[-1]
 
@@ -157,7 +161,8 @@ class _CodedIndexBuilder:
                 return self._finish(searcher.storage, size, best, trials)
             if size == self.max_size:
                 break
-            min_size = math.ceil(GROWTH_AFTER_TEST * size)
+            is_guess = goal.limits.keys() != {"recall"}
+            min_size = math.ceil((GROWTH_AFTER_GUESS if is_guess else GROWTH_AFTER_TEST) * size)
         is_limited = self.options.max_bytes and size < coded.encoder.width
         remedy = "raise max_bytes" if is_limited else "rescore more candidates (rescore)"
         raise target_not_met(goal, tuple(trials.frontier), remedy)
@@ -175,7 +180,11 @@ class _CodedIndexBuilder:
             checks = (Setting(searcher, 2 * effort), Setting(searcher, encoder.n_lists))
             if encoder.size == self.max_size or any(is_promising(one, trials) for one in checks):
                 margin = self._tune_margin(coded.scanner, Setting(searcher, effort))
-                return coded_rows(replace(encoder, pruning_margin=margin), segment, len(lists))
+                # Last, since the rule would make up for too narrow a margin by scanning more.
+                n_scanned = effort * len(lists) // encoder.n_lists
+                rule = fit_stopping_rule(self.model, self.code_search.lists, n_scanned)
+                encoder = replace(encoder, pruning_margin=margin, stopping=rule)
+                return coded_rows(encoder, segment, len(lists))
             min_size = math.ceil(GROWTH_AFTER_TUNING * encoder.size)
 
     def _expected_effort(self, encoder: ResidualEncoder) -> int:

@@ -25,7 +25,7 @@ ACCURACY_LOSS = Target(
     exact=0.0,
     label="accuracy lost",
     claim="{k}-NN accuracy falls by at most",
-    headroom=(32, 16, 8, 5, 3, 2, 1.6, 1.3, 1.15),
+    headroom=(128, 32, 16, 8, 5, 3, 2, 1.6, 1.3, 1.15),
     applies=lambda workload: workload.labels is not None,
     needs="labels",
 )

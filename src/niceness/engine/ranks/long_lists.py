@@ -169,8 +169,8 @@ def _count_closer(
         span = max(lows[n_targets - 1] - first, float32(1e-30))
         scale = (last - float32(1)) / span
         table[:], bins[:] = 0, 0
-        for t in range(n_targets):
-            table[min(_bucket(lows[t], first, scale, last) + 1, len(table) - 1)] += 1
+        for target in range(n_targets):
+            table[min(_bucket(lows[target], first, scale, last) + 1, len(table) - 1)] += 1
         total = uint32(0)
         for b in range(len(table)):
             total += table[b]
@@ -205,7 +205,7 @@ def _count_closer(
                         overlaps[0, count], overlaps[1, count], overlaps[2, count] = r, place, c
                         count += 1
         total = uint32(0)
-        for t in range(n_targets):
-            total += bins[t]
-            closer[r, uint32(targets[r, t])] = total
+        for target in range(n_targets):
+            total += bins[target]
+            closer[r, uint32(targets[r, target])] = total
     return count

@@ -12,9 +12,17 @@ from niceness.codecs.training import MAX_COLUMNS
 from niceness.data.memory import allocate_aligned
 from niceness.data.vectors import MAX_SEARCHED_VALUE
 from niceness.engine.simd import bits_of
-from niceness.indexing.fastscan.simd import PANEL, masked_sum, panel_products, to_panels
+from niceness.indexing.fastscan.simd import (
+    PANEL,
+    TILE,
+    masked_sum,
+    one_query_products,
+    tile_products,
+    to_panels,
+)
 from niceness.indexing.quantization.codebook import PLANES
 from niceness.indexing.quantization.encoder import MAX_INTEGER_NORM, ResidualEncoder
+from niceness.indexing.quantization.stopping import StoppingRule
 
 EUCLIDEAN, COSINE, DOT = range(3)
 METRIC_CODES = {"euclidean": EUCLIDEAN, "cosine": COSINE, "dot": DOT}
@@ -23,6 +31,8 @@ MAX_TABLE_ENTRY = 127
 MAX_QUERY_NORM = MAX_SEARCHED_VALUE * math.sqrt(MAX_COLUMNS)
 # The pruning margin allows for this many standard deviations of the tables' rounding error.
 ROUNDING_DEVIATIONS = 2.5
+# The centroids are multiplied by this many queries while they are in the cache.
+GROUP = 32
 NO_LIST, ONE = 2**63 - 1, np.uint64(1)
 # NIBBLES[b, n] is bit b of the 4-bit number n.
 NIBBLES = (np.arange(16) >> np.arange(4)[:, None] & 1).astype(float32)
@@ -37,6 +47,7 @@ class ScanModel(NamedTuple):
     metric: int
     unit: float
     pruning_margin: float
+    stopping: StoppingRule
     plane_1_start: int  # the position in the code of the first component's plane 1
     code_bytes: int
     has_high_bytes: bool  # whether the centroids and axes are int16
@@ -59,6 +70,7 @@ def scan_model(encoder: ResidualEncoder) -> ScanModel:
         metric,
         float(encoder.normalizer.unit),
         float(encoder.pruning_margin),
+        encoder.stopping,
         len(encoder.bit_order) - n_components,
         encoder.padded_size,
         integers.itemsize > 1,
@@ -87,11 +99,12 @@ def _split_bytes(matrix: np.ndarray) -> np.ndarray:
 
 
 class QueryBuffers(NamedTuple):
-    """One thread's arrays for the current query."""
+    """One thread's arrays for the current query, and the first four for its whole group."""
 
     normalized: np.ndarray  # (width,)
-    rounded: np.ndarray  # that as int16
-    products: np.ndarray  # of `rounded` with the rows of `ScanModel.panels`
+    rounded: np.ndarray  # (GROUP, width): that as int16
+    terms: np.ndarray  # (GROUP, 4): its step, its squared norm, and two of its `QueryNorms`
+    products: np.ndarray  # (GROUP, n): of `rounded` with the rows of `ScanModel.panels`
     list_keys: np.ndarray  # (n_lists,): less the lowest of them
     tournament: np.ndarray  # a tournament tree of `key << 32 | list`, with its root at index 1
     rotated: np.ndarray  # (n_axes,): -2 times the query's coordinates along the axes
@@ -104,8 +117,9 @@ def query_buffers(model: ScanModel) -> QueryBuffers:
     n_lists = len(model.squared_norms)
     return QueryBuffers(
         np.empty(len(model.mean)),
-        np.zeros(2 * model.panels.shape[1], np.int16),
-        np.empty(PANEL * len(model.panels), np.int32),
+        np.zeros((GROUP, 2 * model.panels.shape[1]), np.int16),
+        np.empty((GROUP, 4)),
+        allocate_aligned((GROUP, PANEL * len(model.panels)), np.int32),
         np.empty(n_lists, float32),
         np.empty(2 << (n_lists - 1).bit_length(), np.int64),
         np.empty(len(model.steps) - n_lists, float32),
@@ -119,7 +133,7 @@ class QueryNorms(NamedTuple):
     """What turns a key back into a score."""
 
     shift: float  # a key plus this is a normalised squared distance or, under dot, -2 products
-    norm: float  # of the query as given, or NaN if it cannot be searched
+    norm: float  # of the query as given
     dot_with_mean: float
 
 
@@ -144,14 +158,29 @@ def _squared_norm(values: np.ndarray) -> float:
 
 
 @kernel
-def rank_centroids(query: np.ndarray, model: ScanModel, buffers: QueryBuffers) -> QueryNorms:
-    """Normalise and round the query, and fill `buffers` up to `rotated`."""
-    values, mean, n_lists = buffers.normalized, model.mean, len(buffers.list_keys)
+def multiply_group(queries: np.ndarray, model: ScanModel, buffers: QueryBuffers) -> bool:
+    """Fill `buffers` up to `products`. Return False if a query cannot be searched."""
+    for at in range(len(queries)):
+        if not _round_query(queries[at], model, buffers, at):
+            return False
+    n_tiled = len(queries) - len(queries) % TILE
+    rounded, products = buffers.rounded, buffers.products
+    for panel in range(len(model.panels)):
+        for at in range(0, n_tiled, TILE):
+            tile_products(model.panels[panel], rounded, products, (at, PANEL * panel))
+        for at in range(n_tiled, len(queries)):
+            one_query_products(model.panels[panel], rounded, products, (at, PANEL * panel))
+    return True
+
+
+@inlined
+def _round_query(query: np.ndarray, model: ScanModel, buffers: QueryBuffers, at: int) -> bool:
+    values, mean, rounded = buffers.normalized, model.mean, buffers.rounded[at]
     for c in range(len(values)):
         values[c] = query[c]
     norm, dot_with_mean = math.sqrt(_squared_norm(values)), 0.0
     if not norm <= MAX_QUERY_NORM or (model.metric == COSINE and norm == 0):
-        return QueryNorms(0.0, math.nan, 0.0)
+        return False
     gain = 1.0 if model.metric == EUCLIDEAN else 1 / max(norm, 1e-150)
     if model.metric == DOT:
         for c in range(len(values)):
@@ -165,60 +194,77 @@ def rank_centroids(query: np.ndarray, model: ScanModel, buffers: QueryBuffers) -
     per_step = 1 / step
     for c in range(len(values)):
         values[c] = np.rint(values[c] * per_step)
-        buffers.rounded[c] = np.int32(values[c])
-    for panel in range(len(model.panels)):
-        panel_products(model.panels[panel], buffers.rounded, buffers.products[PANEL * panel :])
+        rounded[c] = np.int32(values[c])
+    terms = buffers.terms[at]
+    terms[0], terms[1] = step, _squared_norm(values) * step**2
+    terms[2], terms[3] = norm, dot_with_mean
+    return True
+
+
+@kernel
+def rank_centroids(at: int, model: ScanModel, buffers: QueryBuffers) -> QueryNorms:
+    """Fill `buffers` from `list_keys` to `rotated`, for the query at this place in its group."""
+    step, square, norm, dot_with_mean = _four(buffers.terms[at], 0)
+    products, n_lists = buffers.products[at], len(buffers.list_keys)
     if model.has_high_bytes:
-        for at in range(len(model.steps)):
-            buffers.products[at] += 256 * buffers.products[len(model.steps) + at]
-    products, steps = buffers.products[n_lists:], model.steps[n_lists:]
-    for at in range(len(buffers.rotated)):
-        buffers.rotated[at] = -2 * step * products[at] * steps[at]
-    shift = _build_tournament(model, step, buffers)
-    if model.metric != DOT:
-        shift += _squared_norm(values) * step**2
-    return QueryNorms(shift, norm, dot_with_mean)
+        for row in range(len(model.steps)):
+            products[row] += 256 * products[len(model.steps) + row]
+    of_axes, steps = products[n_lists:], model.steps[n_lists:]
+    for axis in range(len(buffers.rotated)):
+        buffers.rotated[axis] = -2 * step * of_axes[axis] * steps[axis]
+    shift = _build_tournament(products, model, step, buffers)
+    return QueryNorms(shift if model.metric == DOT else shift + square, norm, dot_with_mean)
 
 
 @inlined
-def _build_tournament(model: ScanModel, step: float, buffers: QueryBuffers) -> float:
+def _build_tournament(
+    products: np.ndarray, model: ScanModel, step: float, buffers: QueryBuffers
+) -> float:
     """Fill `list_keys` and `tournament`, and return the lowest key, which both have subtracted."""
-    products, steps, squares = buffers.products, model.steps, model.squared_norms
+    steps, squares = model.steps, model.squared_norms
     tree, bias, size = buffers.tournament, model.centroid_bias, len(buffers.tournament) // 2
     keys, leaves = tree[:size].view(np.float64), tree[size:]  # the inner nodes are free so far
     for at in range(len(squares)):
         keys[at] = squares[at] - 2 * step * products[at] * steps[at]
     lowest = _minimum(keys[: len(squares)])
+    list_keys = buffers.list_keys
     for at in range(len(squares)):
-        buffers.list_keys[at] = keys[at] - lowest
+        list_keys[at] = keys[at] - lowest
+    for at in range(len(squares)):
         leaves[at] = np.int64(bits_of(float32(keys[at] - lowest + bias[at]))) << 32 | at
     leaves[len(squares) :] = NO_LIST
     while size > 1:
         size //= 2
-        parents, children = tree[size : 2 * size], tree[2 * size :]
+        parents, lefts, rights = tree[size : 2 * size], tree[2 * size :], tree[3 * size :]
         for at in range(size):
-            parents[at] = min(children[2 * at], children[2 * at + 1])
+            parents[at] = min(lefts[at], rights[at])
     return lowest
 
 
 @inlined
 def _minimum(values: np.ndarray) -> float:
-    a = b = values[-1]
-    for at in range(len(values) // 2):
-        a, b = min(a, values[2 * at]), min(b, values[2 * at + 1])
-    return min(a, b)
+    """Return the lowest of these float64 values, by comparing integers, which vectorises."""
+    words, lowest = values.view(np.int64), NO_LIST
+    for at in range(len(words)):
+        lowest = min(lowest, words[at] ^ (words[at] >> 63 & NO_LIST))
+    return np.int64(lowest ^ (lowest >> 63 & NO_LIST)).view(np.float64)
 
 
 @inlined
 def pop_list(tournament: np.ndarray) -> int:
-    """Remove the best list from the tournament tree and return it, or -1 if none is left."""
+    """Remove the best list from the tournament tree and return it, or -1 if none is left.
+
+    The level of `size` nodes starts at that index. Each node is paired with the one half a level
+    away, so that a level is built by one vector loop.
+    """
     if tournament[1] == NO_LIST:
         return -1
-    winner = tournament[1] & 0xFFFFFFFF
-    at, best = np.uint64(len(tournament) // 2 + winner), NO_LIST
-    while at > ONE:
-        tournament[at] = best
-        best, at = min(best, tournament[at ^ ONE]), at >> ONE
+    winner, size = tournament[1] & 0xFFFFFFFF, np.uint64(len(tournament) // 2)
+    best = NO_LIST
+    while size > ONE:
+        at = size | np.uint64(winner) & (size - ONE)
+        tournament[at], size = best, size >> ONE
+        best = min(best, tournament[at ^ size])
     tournament[1] = best
     return winner
 

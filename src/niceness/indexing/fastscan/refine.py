@@ -16,7 +16,14 @@ from niceness.engine.heap import EMPTY, key_of, replace_worst
 from niceness.engine.simd import float_of
 from niceness.indexing.fastscan.query import QueryBuffers, ScanModel, query_buffers
 from niceness.indexing.fastscan.segment import Segments
-from niceness.indexing.fastscan.simd import BLOCK, load_word, masked_sum, prefetch
+from niceness.indexing.fastscan.simd import (
+    BLOCK,
+    copy_bytes,
+    gather_head,
+    load_word,
+    masked_sum,
+    prefetch,
+)
 from niceness.indexing.quantization.encoder import BIAS_BYTES, FACTOR_BYTES
 
 SCAN_BLOCKS = 64  # blocks that are scanned at a time
@@ -45,6 +52,8 @@ class ScanBuffers(NamedTuple):
     query: QueryBuffers
     bits: np.ndarray  # one row's full code
     all_ones: np.ndarray  # a code with every bit set
+    order: np.ndarray  # the lists in the order of probing, as far as it is known, and then -1
+    ahead: np.ndarray  # (SCAN_BLOCKS,): the block to prefetch while each is scanned
     hits: np.ndarray  # `block << 16 | mask of its rows` for the blocks that have candidates
     hit_keys: np.ndarray  # (len(hits), BLOCK): those blocks' lower bounds
     slots: np.ndarray  # (QUEUE_SIZE,): `2 * slot + segment`
@@ -57,6 +66,8 @@ def scan_buffers(model: ScanModel) -> ScanBuffers:
         query_buffers(model),
         allocate_aligned((n_bytes,), np.uint8),
         np.full(n_bytes, 255, np.uint8),
+        np.empty(len(model.squared_norms) + 2, np.int64),
+        np.empty(SCAN_BLOCKS, np.int64),
         np.empty(SCAN_BLOCKS + 1, np.int64),
         allocate_aligned((SCAN_BLOCKS + 1, BLOCK), float32),
         np.empty(QUEUE_SIZE, np.int64),
@@ -77,7 +88,7 @@ class Refiner(NamedTuple):
 @inlined
 def fill_heap(refiner: Refiner, count: int) -> None:
     """Refine the k best estimates of the first `count` candidates, to get a first threshold."""
-    heap, keys = refiner.heap, refiner.buffers.keys
+    heap, keys, slots = refiner.heap, refiner.buffers.keys, refiner.buffers.slots
     # The heap is not full, so with this many queued none was refined yet, and it can rank them.
     if count >= heap.shape[1]:
         cutoff = float32(np.inf)
@@ -85,6 +96,9 @@ def fill_heap(refiner: Refiner, count: int) -> None:
             if keys[at, ESTIMATE] < cutoff:
                 cutoff = replace_worst(heap, 0, keys[at, ESTIMATE], 0)
         heap[:] = EMPTY
+        for at in range(count):
+            if keys[at, ESTIMATE] <= cutoff:
+                prefetch_tail(refiner.segments[slots[at] & 1].tails[slots[at] >> 1])
         refine_likely(refiner, 0, count, cutoff)
 
 
@@ -164,11 +178,8 @@ def _gather_bits(
 ) -> None:
     """Fill `bits` with one row's code of `size` bytes and, from the next word on, its plane 0."""
     head_bytes = len(block) - FACTOR_BYTES
-    for at in range(head_bytes):
-        bits[at] = block[at, uint64(lane)]
-    source, target = tail[BIAS_BYTES:], bits[head_bytes:]
-    for at in range(size - head_bytes):
-        target[at] = source[at]
+    copy_bytes(bits[head_bytes:], tail[BIAS_BYTES:], size - head_bytes)
+    gather_head(block, lane, bits)
     words, earlier = bits.view(uint64), uint64(0)
     first, start, shift = (size + 7) >> 3, plane_1_start >> 3, uint64(plane_1_start & 7)
     for at in range(len(words) - first):

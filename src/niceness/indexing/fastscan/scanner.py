@@ -33,6 +33,7 @@ class ScanBudget(NamedTuple):
 
     n_rows: int  # it probes whole lists until it has scanned this many live rows
     is_adaptive: bool  # if so, it goes on for as long as further lists keep improving its answer
+    may_stop: bool = False  # if so, the encoder's `StoppingRule` scales `n_rows` for each query
 
 
 class Scanner:
@@ -76,8 +77,8 @@ class Scanner:
             buffers = self._buffer_pool.pop()
         except IndexError:
             buffers = scan_buffers(self.model)
-        limits = (max(budget.n_rows, out[0].shape[1]), budget.is_adaptive)
-        arguments = (queries.astype(np.float64, "C"), self.model, segments, *limits, buffers, *out)
+        limits = (max(budget.n_rows, out[0].shape[1]), budget.is_adaptive, budget.may_stop)
+        arguments = (queries.astype(np.float64, "C"), self.model, segments, limits, buffers, *out)
         self._kernel = self._kernel or specialize(scan.search, *arguments)
         is_done = self._kernel(*arguments)
         self._buffer_pool.append(buffers)

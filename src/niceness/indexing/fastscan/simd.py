@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from llvmlite.ir import Value
 from numba import types
-from numba.core.cgutils import unpack_tuple
+from numba.core.cgutils import raw_memcpy, unpack_tuple
 from numba.core.cpu import CPUContext
 from numba.core.types import Type
 from numba.core.typing import Signature
@@ -23,6 +23,7 @@ from niceness.engine.vector_builder import F32, I8, I16, I32, I64, VectorBuilder
 BLOCK = 16  # rows, which is how many a 16-byte register looks up at once
 STEP = 64  # bytes of heads that one iteration of the loop takes
 PANEL = 64  # rows of a matrix that are multiplied side by side
+TILE = 4  # queries that a panel is multiplied by at once
 
 # The feature that each byte shuffle needs, its width in bytes, and its name, widest first.
 SHUFFLES = (
@@ -187,31 +188,53 @@ def to_panels(matrix: np.ndarray) -> np.ndarray:
     return panels
 
 
-def _numpy_panel_products(panel: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
-    out[:PANEL] = np.einsum("prc,pc->r", panel.astype(int), query.reshape(-1, 2))
+def _panel_products(n_queries: int) -> Callable[..., None]:
+    """Return an intrinsic that multiplies a panel's int8 rows by this many int16 queries.
 
+    Its arguments are the panel, the queries, their int32 products, and a pair: the first query,
+    and the first column to write.
+    """
 
-@intrinsic(_numpy_panel_products)
-def panel_products(_: object, panel: Type, query: Type, out: Type) -> Definition:
-    """Write the int32 inner products of a panel's int8 rows with an int16 query to `out`."""
+    def in_numpy(panel: np.ndarray, queries: np.ndarray, out: np.ndarray, at: tuple) -> None:
+        chosen = slice(at[0], at[0] + n_queries)
+        pairs = queries[chosen].reshape(n_queries, -1, 2)
+        out[chosen, at[1] : at[1] + PANEL] = np.einsum("prc,qpc->qr", panel.astype(int), pairs)
 
-    def emit(simd: _ScanBuilder, panel: Value, query: Value, out: Value) -> None:
+    def emit(simd: _ScanBuilder, panel: Value, queries: Value, out: Value, at: Value) -> None:
         builder, wide = simd.builder, ir.VectorType(I32, 32)
-        totals = [simd.accumulator(I32, 16) for _ in range(PANEL // 16)]
-        with simd.loop(query.nitems, 2) as (column, _):
-            pair = builder.bitcast(simd.load(simd.address(query, column), I16, 2), I32)
-            pairs = builder.bitcast(simd.splat(pair, 16), ir.VectorType(I16, 32))
-            for part, total in enumerate(totals):
-                start = simd.address(panel, builder.mul(column, I64(PANEL)), I64(32 * part))
-                values = builder.sext(simd.load(start, I8, 32), wide)
-                terms = builder.mul(values, builder.sext(pairs, wide))
-                # LLVM turns this sum of adjacent products into one instruction, such as pmaddwd.
-                evens, odds = (simd.shuffle(range(first, 32, 2), terms) for first in (0, 1))
-                simd.add_to(total, builder.add(evens, odds))
-        for part, total in enumerate(totals):
-            simd.store(builder.load(total), simd.address(out, I64(16 * part)))
+        first, first_column = unpack_tuple(builder, at)
+        rows = [builder.add(first, I64(query)) for query in range(n_queries)]
+        sources = [simd.row(queries, row, I16) for row in rows]
+        # Several queries' sums for a whole panel fit only in AVX-512's registers.
+        has_room = n_queries == 1 or (simd.instruction and simd.instruction[0] == 64)
+        parts = range(PANEL // 16)
+        for together in [parts] if has_room else [[part] for part in parts]:
+            totals = {(q, p): simd.accumulator(I32, 16) for q in range(n_queries) for p in together}
+            with simd.loop(unpack_tuple(builder, queries.shape)[1], 2) as (column, _):
+                for (query, part), total in totals.items():
+                    pair = simd.load(builder.gep(sources[query], [column]), I32, 1)
+                    pairs = simd.splat(builder.extract_element(pair, I32(0)), 16)
+                    pairs = builder.sext(builder.bitcast(pairs, ir.VectorType(I16, 32)), wide)
+                    start = simd.address(panel, builder.mul(column, I64(PANEL)), I64(32 * part))
+                    values = builder.sext(simd.load(start, I8, 32), wide)
+                    terms = builder.mul(values, pairs)
+                    # LLVM turns this sum of adjacent products into one instruction, as pmaddwd.
+                    evens, odds = (simd.shuffle(range(lane, 32, 2), terms) for lane in (0, 1))
+                    simd.add_to(total, builder.add(evens, odds))
+            for (query, part), total in totals.items():
+                place = builder.add(first_column, I64(16 * part))
+                simd.store(
+                    builder.load(total), builder.gep(simd.row(out, rows[query], I32), [place])
+                )
 
-    return _define(types.void(panel, query, out), emit)
+    @intrinsic(in_numpy)
+    def products(_: object, panel: Type, queries: Type, out: Type, at: Type) -> Definition:
+        return _define(types.void(panel, queries, out, types.UniTuple(types.int64, 2)), emit)
+
+    return products
+
+
+one_query_products, tile_products = _panel_products(1), _panel_products(TILE)
 
 
 @intrinsic(lambda data, start: int.from_bytes(data[start : start + 8], "little"))
@@ -222,6 +245,38 @@ def load_word(_: object, data: Type, start: Type) -> Definition:
         return simd.builder.bitcast(simd.load(simd.address(data, start), I8, 8), I64)
 
     return _define(types.int64(data, types.int64), emit)
+
+
+def _numpy_copy_bytes(target: np.ndarray, source: np.ndarray, count: int) -> None:
+    target[:count] = source[:count]
+
+
+@intrinsic(_numpy_copy_bytes)
+def copy_bytes(_: object, target: Type, source: Type, count: Type) -> Definition:
+    """Call `memcpy`. For a few dozen bytes, a compiled loop would copy most of them singly."""
+
+    def emit(simd: _ScanBuilder, target: Value, source: Value, count: Value) -> None:
+        raw_memcpy(simd.builder, target.data, source.data, count, 1)
+
+    return _define(types.void(target, source, types.int64), emit)
+
+
+def _numpy_gather_head(block: np.ndarray, lane: int, bits: np.ndarray) -> None:
+    bits[: len(block) - 4] = block[:-4, lane]
+
+
+@intrinsic(_numpy_gather_head)
+def gather_head(_: object, block: Type, lane: Type, bits: Type) -> Definition:
+    """Copy one row's head from its block to the start of `bits`, four bytes at a time."""
+
+    def emit(simd: _ScanBuilder, block: Value, lane: Value, bits: Value) -> None:
+        builder = simd.builder
+        with simd.loop(builder.sub(unpack_tuple(builder, block.shape)[0], I64(4)), 4) as (at, _):
+            # The load runs past the last of the four by less than the factors' bytes.
+            line = simd.load(simd.address(block, builder.mul(at, I64(BLOCK)), lane), I8, STEP)
+            simd.store(simd.shuffle(range(0, STEP, BLOCK), line), simd.address(bits, at))
+
+    return _define(types.void(block, types.int64, bits), emit)
 
 
 @intrinsic(lambda data, start: None)

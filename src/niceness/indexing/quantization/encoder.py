@@ -18,6 +18,7 @@ from niceness.data.blocks import Rows, fill_rows
 from niceness.data.memory import allocate
 from niceness.indexing.quantization.coarse import BLOCK_ROWS, CoarseQuantizer, Normalizer
 from niceness.indexing.quantization.codebook import PLANES, BitCodebook
+from niceness.indexing.quantization.stopping import NO_STOPPING, StoppingRule
 
 # The two bfloat16 factors, and the float32 bias.
 FACTOR_BYTES, BIAS_BYTES = 4, 4
@@ -71,6 +72,7 @@ class ResidualEncoder:
     # centroid, before the row is pruned.
     pruning_margin: float = 0
     max_key_error: float = 0  # the 99th percentile, per unit of that distance
+    stopping: StoppingRule = NO_STOPPING
 
     @property
     def width(self) -> int:

@@ -30,6 +30,7 @@ from niceness.indexing.fastscan.segment import (
 from niceness.indexing.quantization.coarse import Normalizer
 from niceness.indexing.quantization.codebook import PLANES, BitCodebook
 from niceness.indexing.quantization.encoder import IntegerMatrix, ResidualEncoder
+from niceness.indexing.quantization.stopping import StoppingRule
 from niceness.indexing.storage.coded_rows import CodedRows, coded_rows
 from niceness.indexing.storage.error_budget import UNCALIBRATED
 from niceness.indexing.storage.exact_rows import exact_rows
@@ -38,7 +39,7 @@ from niceness.indexing.storage.ids import ids_from_arrays
 from niceness.indexing.storage.rows import packed_storage
 from niceness.indexing.storage.state import IndexState
 
-FORMAT = 2
+FORMAT = 3
 MAGIC = b"\x89NICEIDX"
 # The header's counters are padded to this length, so that counting alone never grows the file.
 COUNTER_BYTES = 240
@@ -108,6 +109,7 @@ def _header_bytes(state: IndexState, arrays: Arrays) -> bytes:
     if coded := state.storage.coded:
         header["unit"] = coded.encoder.normalizer.unit
         header |= {key: getattr(coded.encoder, name) for key, name in _ENCODER_FIELDS.items()}
+        header["stopping"] = list(coded.encoder.stopping)
     n_spaces = COUNTER_BYTES - len(dumps(counters))
     return header_bytes(MAGIC, FORMAT, header | settled | counters, arrays, n_spaces)
 
@@ -163,6 +165,7 @@ def _read_coded_rows(header: Header, arrays: Arrays, n_rows: int) -> CodedRows:
         arrays["order"].astype(int),
         arrays["head_weights"],
         **{name: header[key] for key, name in _ENCODER_FIELDS.items()},
+        stopping=StoppingRule(*map(float, header.get("stopping", ()))),  # none before format 3
     )
     blocks, runs = arrays["blocks"], consecutive_runs(arrays["sizes"].astype(int))
     segment = Segment(blocks, arrays["tails"], runs, np.full(len(blocks), 0xFFFF, np.uint16))

@@ -133,9 +133,7 @@ class CodeSizeSearch:
         return max(4, size) + FACTOR_BYTES + BIAS_BYTES + fixed / self.n_rows
 
     def _price(self, estimate: SizeEstimate) -> float:
-        # Even within a budget, bytes that buy next to nothing are left unspent.
-        exponent = costs.SIZE_EXPONENT if self.budget.per_row == np.inf else 0.1
-        return estimate.cost * estimate.bytes_per_vector**exponent
+        return estimate.cost * estimate.bytes_per_vector ** costs.size_exponent(self.budget.per_row)
 
     def _fit(self, size: int) -> _FittedCode:
         basis, depths = self.basis, self.basis.depths(size)

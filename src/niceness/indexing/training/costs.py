@@ -7,18 +7,24 @@ import numpy as np
 
 from niceness.indexing.fastscan.simd import BLOCK
 
-PER_QUERY, PER_VECTOR, PER_VALUE = 4000, 6, 0.016
-PER_ROW, PER_HEAD_BYTE = 1.0, 0.05
+# A value of the centroids costs about 0.005 in a batch, and three times that for a lone query.
+PER_QUERY, PER_VECTOR, PER_VALUE = 4000, 1, 0.006
+PER_LIST, PER_ROW, PER_HEAD_BYTE = 60, 0.5, 0.045
 # Until the heap is full there is no threshold, so every row of the first list is queued.
-PER_QUEUED_ROW = 25
-PER_TAIL, PER_CODE_BYTE = 60, 0.5
+PER_QUEUED_ROW = 15
+PER_TAIL, PER_CODE_BYTE = 60, 0.3
 # Tails are read for a fixed number of rows per result, plus a number that grows with the cube of
 # the variance that the heads leave unexplained. That is EXTRA_TAILS at TYPICAL_UNEXPLAINED.
 TAILS_PER_RESULT, EXTRA_TAILS, TYPICAL_UNEXPLAINED = 6, 15, 0.2
-# Settings are ranked by `time * bytes**SIZE_EXPONENT`, so 1% more bytes must save 2% of the time.
-SIZE_EXPONENT = 2
+# Settings are ranked by `time * bytes**SIZE_EXPONENT`, so 1% more bytes must save 4% of the time.
+# Within a budget, only bytes that buy next to nothing are left unspent.
+SIZE_EXPONENT, BUDGETED_SIZE_EXPONENT = 4, 0.05
 
 Numbers = float | np.ndarray
+
+
+def size_exponent(max_bytes: float) -> float:
+    return SIZE_EXPONENT if max_bytes == np.inf else BUDGETED_SIZE_EXPONENT
 
 
 def query_setup(n_vectors: Numbers, width: int) -> Numbers:
@@ -28,7 +34,7 @@ def query_setup(n_vectors: Numbers, width: int) -> Numbers:
 
 def head_scan(n_rows: Numbers, list_size: Numbers, head_bytes: Numbers) -> Numbers:
     heads = n_rows * (1 + BLOCK / list_size) * (PER_ROW + PER_HEAD_BYTE * head_bytes)
-    return heads + PER_QUEUED_ROW * list_size
+    return heads + PER_LIST * n_rows / list_size + PER_QUEUED_ROW * list_size
 
 
 def refinement(n_rows: float, k: int, unexplained: Numbers, code_bytes: int) -> np.ndarray:

@@ -13,8 +13,6 @@ from niceness.indexing.training.recall_model import RecallModel, cluster_filters
 from niceness.indexing.training.residuals import ResidualBasis
 
 NORMALIZER_ROWS = 4096
-# The largest share of `max_bytes` that the centroids may take.
-CENTROIDS_SHARE = 0.1
 
 
 def training_rows(workload: Workload) -> np.ndarray:
@@ -26,10 +24,10 @@ def training_rows(workload: Workload) -> np.ndarray:
     return np.sort(rows[np.unique(workload.groups[rows], return_index=True)[1]])
 
 
-def draw_sample(workload: Workload, seed: int) -> tuple[Normalizer, np.ndarray]:
+def draw_sample(workload: Workload, seed: int, max_bytes: float) -> tuple[Normalizer, np.ndarray]:
     """Return the normaliser, and the numbers of the sampled training rows in random order."""
     n_rows, width = workload.database.shape
-    count = max(training_size(width), max_lists(n_rows) * ROWS_PER_CENTROID)
+    count = max(training_size(width), max_lists(n_rows, max_bytes) * ROWS_PER_CENTROID)
     drawn = np.random.default_rng(seed).permutation(training_rows(workload))[:count]
     first = RowSubset(workload.database, np.sort(drawn[:NORMALIZER_ROWS]))
     training = TrainingSet(first, workload.metric, seed)
@@ -44,8 +42,7 @@ def train(
     sample = map_blocks(np.asarray, RowSubset(rows, drawn))
     if (is_outlier := np.einsum("ij,ij->i", sample, sample) > OUTLIER_FACTOR**2).any():
         sample, drawn = sample[~is_outlier], drawn[~is_outlier]
-    affordable_lists = CENTROIDS_SHARE * budget.per_row * rows.shape[0] / width
-    lists = choose_lists(rows, training_rows(workload), sample, model, affordable_lists)
+    lists = choose_lists(rows, training_rows(workload), sample, model, budget.per_row)
     drawn = drawn[: training_size(width)]
     residuals = sample[: len(drawn)] - lists.coarse.centroids[lists.of_rows[drawn]]
     masks = cluster_filters(lists.coarse.centroids, lists.of_rows, 4 * near.k)
