@@ -50,7 +50,7 @@ class SavedIndex:
 
     def rows_by_rule(self, query, k, effort, lag):
         """The rows that the stopping rule scans, if it sees the k-th best of `lag` lists ago."""
-        constant, *powers, floor = self.header["stopping"]
+        constant, *powers, floor, _ = self.header["stopping"]
         point, budget = self.normalize(query), effort * len(self.lists) / len(self.centroids)
         squares = ((self.centroids - point) ** 2).sum(1)
         keys = squares[self.lists] + self.biases - 2 * self.residuals @ point

@@ -101,7 +101,7 @@ def test_a_low_target(seed, rng):
 
 
 def test_too_few_bytes():
-    with pytest.raises(niceness.InputError, match="smallest index of these rows takes"):
+    with pytest.raises(niceness.InputError, match="even the shortest code may need"):
         niceness.build_index(X, queries=QUERIES, max_bytes=8)
     with pytest.raises(niceness.TargetNotMet, match="raise max_bytes") as failure:
         niceness.build_index(X, queries=QUERIES, max_bytes=21)

@@ -61,10 +61,14 @@ def test_it_finds_as_much_as_a_fixed_budget_in_fewer_rows(built, saved):
 
 
 @pytest.mark.filterwarnings("ignore:this index was certified for k")
-def test_it_is_off_for_fewer_results_for_filters_and_at_the_highest_effort(built, saved):
-    ruled, fixed = copy.deepcopy(built), without_rule(built)
-    for arguments in ({"k": 3}, {"allowed": np.arange(len(X)) % 2 == 0}):
-        assert_array_equal(ruled.search(FRESH, **arguments)[0], fixed.search(FRESH, **arguments)[0])
+@pytest.mark.parametrize("k", [1, 9])
+def test_fewer_results_are_the_first_of_the_certified_ones(built, k):
+    assert_array_equal(built.search(FRESH, k)[0], built.search(FRESH)[0][:, :k])
+
+
+def test_it_is_off_for_filters_and_at_the_highest_effort(built, saved):
+    ruled, fixed, even = copy.deepcopy(built), without_rule(built), np.arange(len(X)) % 2 == 0
+    assert_array_equal(ruled.search(FRESH, allowed=even)[0], fixed.search(FRESH, allowed=even)[0])
     ruled.effort = fixed.effort = len(saved.centroids)
     assert_array_equal(ruled.search(FRESH)[0], fixed.search(FRESH)[0])
 

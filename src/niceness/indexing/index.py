@@ -149,7 +149,7 @@ class Index(Reported, Pickled):
         certified = (metadata.certificate.rescore, metadata.certificate.k)
         k = metadata.certificate.k if k is None else _check_k(k, state)
         depth = n_to_rescore(rescore, vectors, k, certified, RESCORED_PER_RESULT)
-        budget = scan_budget(storage, metadata, metadata.effort, depth or k, allowed is not None)
+        budget = scan_budget(storage, metadata, metadata.effort, is_filtered=allowed is not None)
         searched = storage if allowed is None else apply_filter(allowed, state)
         batch, is_one = self._query_batch(queries, storage)
         try:

@@ -55,6 +55,9 @@ class Scanner:
         budget: ScanBudget,
         n_jobs: int | None,
     ) -> SearchResult:
+        if budget.may_stop and k < self.model.stopping.n_results:
+            found = self.search(segments, queries, self.model.stopping.n_results, budget, n_jobs)
+            return found[0][:, :k].copy(), found[1][:, :k].copy()
         serials, scores = np.empty((len(queries), k), np.int64), np.empty((len(queries), k))
         if len(queries) <= FEW_QUERIES:
             if n_jobs is not None:

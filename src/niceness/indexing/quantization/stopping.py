@@ -19,6 +19,7 @@ class StoppingRule(NamedTuple):
     first_list: float = 0.0
     last_result: float = 0.0
     floor: float = 1.0  # added to each squared distance, which may be 0
+    n_results: int = 0  # the k that it was fitted for; it would cut a search for fewer short
 
 
 NO_STOPPING = StoppingRule()

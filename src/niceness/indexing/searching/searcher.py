@@ -66,7 +66,7 @@ class IndexSearcher(BuiltinSearcher):
     def search(self, request: SearchRequest) -> np.ndarray:
         allowed, effort = request.allowed, request.effort
         effort = whole_number(self.current_effort() if effort is None else effort, "effort")
-        budget = scan_budget(self.storage, self.metadata, effort, request.k, allowed is not None)
+        budget = scan_budget(self.storage, self.metadata, effort, allowed is not None)
         storage = self.storage if allowed is None else apply_filter(allowed, self._state)
         return storage.ids.of(storage.search(request.queries, request.k, budget)[0])
 

@@ -165,7 +165,7 @@ def _read_coded_rows(header: Header, arrays: Arrays, n_rows: int) -> CodedRows:
         arrays["order"].astype(int),
         arrays["head_weights"],
         **{name: header[key] for key, name in _ENCODER_FIELDS.items()},
-        stopping=StoppingRule(*map(float, header.get("stopping", ()))),  # none before format 3
+        stopping=StoppingRule(*header.get("stopping", ())),  # none before format 3
     )
     blocks, runs = arrays["blocks"], consecutive_runs(arrays["sizes"].astype(int))
     segment = Segment(blocks, arrays["tails"], runs, np.full(len(blocks), 0xFFFF, np.uint16))

@@ -103,13 +103,12 @@ class IndexState(NamedTuple):
 
 
 def scan_budget(
-    storage: RowStorage, metadata: IndexMetadata | None, effort: int, k: int, is_filtered: bool
+    storage: RowStorage, metadata: IndexMetadata | None, effort: int, is_filtered: bool
 ) -> ScanBudget:
-    """Return how far a search for `k` rows goes. An index that is being built has no metadata.
+    """Return how far a search goes at that effort. An index that is being built has no metadata.
 
     Removing rows does not reduce the number that are scanned. A filter, or many changes, can spread
     a query's neighbours over more lists than the effort was chosen for, so the search then adapts.
-    The stopping rule was fitted for the certified number of results, and would cut fewer short.
     """
     if not (coded := storage.coded):
         return ScanBudget(0, is_adaptive=False)
@@ -117,6 +116,5 @@ def scan_budget(
     if metadata:
         n_rows = max(n_rows, metadata.tuned_rows)
         is_adaptive |= metadata.n_changes > ADAPTIVE_AFTER * metadata.tuned_rows
-    is_short = metadata and k < (metadata.certificate.rescore or metadata.certificate.k)
-    may_stop = not (is_adaptive or is_short) and effort < n_lists
+    may_stop = not is_adaptive and effort < n_lists
     return ScanBudget(-(-min(effort, n_lists) * n_rows // n_lists), is_adaptive, may_stop)

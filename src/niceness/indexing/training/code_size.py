@@ -96,8 +96,8 @@ class CodeSizeSearch:
         self.sizes = [size for size in sizes if self._bytes_per_row(size) <= self.budget.per_row]
         if not self.sizes:
             raise TooLittleData(
-                f"the smallest index of these rows takes {self._bytes_per_row(1):,.1f} bytes for "
-                "each, ids and model included",
+                f"even the shortest code may need {self._bytes_per_row(1):,.1f} bytes for each of "
+                "these rows, ids and model included",
                 "raise max_bytes",
             )
 
