@@ -1,6 +1,6 @@
 """The embeddings that a check is given: one or several, as arrays or as keys of an AnnData."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from niceness.base.errors import InputError
@@ -20,8 +20,10 @@ def resolve_embeddings(
     if isinstance(use_rep, str | None):
         by_name = vectors if isinstance(vectors, Mapping) else {"vectors": vectors}
         named = [(str(name), source, use_rep) for name, source in by_name.items()]
-    else:
+    elif isinstance(use_rep, Iterable):
         named = [(str(key), vectors, key) for key in use_rep]
+    else:
+        raise InputError(f"use_rep must be a key or a list of keys, not {type(use_rep).__name__}")
     if not named or len({name for name, *_ in named}) < len(named):
         raise InputError("to rank embeddings, pass one or more of them, with distinct names")
     (title, first, key), *others = named
