@@ -21,6 +21,8 @@ MAX_LISTS_FACTOR, MAX_BUDGETED_LISTS_FACTOR = 3, 6
 MIN_MEAN_LIST_SIZE = 24
 # The largest share of `max_bytes` that the centroids may take.
 CENTROIDS_SHARE = 0.1
+# Bytes of centroids count for less than those of codes, since more lists also shorten the code.
+CENTROID_BYTES_WEIGHT = 0.25
 # The rows that a search must scan vary as the number of lists to this power.
 SCAN_EXPONENT = -0.45
 # The centroid biases to try, as multiples of a list's variance. A tight list is likelier to hold a
@@ -93,7 +95,8 @@ def _choose_n_lists(
         )
     )
     sizes = row_bytes + counts * width / n_rows
-    return int(counts[np.argmin(times * sizes ** costs.size_exponent(max_bytes))])
+    exponent = CENTROID_BYTES_WEIGHT * costs.size_exponent(max_bytes)
+    return int(counts[np.argmin(times * sizes**exponent)])
 
 
 def _rows_to_scan(sample: np.ndarray, model: RecallModel, n_rows: int, n_lists: int) -> float:
