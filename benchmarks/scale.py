@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -138,10 +139,12 @@ def cluster():
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as client:
         niceness.audit(X[:5000], Z[:5000], labels=y[:5000], client=client)
+        # Starting workers sets OMP_NUM_THREADS=1 here too, which would slow the local audit.
+        audit = partial(niceness.audit, X, Z, labels=y, n_jobs=2)
         times = medians(
-            3,
-            dask=lambda: found.update(dask=niceness.audit(X, Z, labels=y, client=client).scores),
-            local=lambda: found.update(local=niceness.audit(X, Z, labels=y).scores),
+            5,
+            dask=lambda: found.update(dask=audit(client=client).scores),
+            local=lambda: found.update(local=audit().scores),
         )
     what = f"20,000 rows: two Dask workers {times['dask']:.1f} s, local {times['local']:.1f} s"
     show(what, f"{times['dask'] / times['local']:.2f}x", "at most 1.3x")
