@@ -119,9 +119,14 @@ class CodeSizeSearch:
                 break
         if size != code.encoder.size:
             code = self._fit(size)
-        times = self._scan_times(code, best.rows_scanned if best else self.n_rows, size)
+        times = self._scan_times(code, best.rows_scanned if best else self._fewest_rows(), size)
         encoder = self._with_margins(code.with_head(code.head_sizes[times.argmin()]))
         return encoder, {estimate.code_bytes: estimate for estimate in estimates}
+
+    def _fewest_rows(self) -> int:
+        """Return the rows that a search would have to scan if codes had no error."""
+        no_errors = np.zeros(self.model.keys.shape)
+        return self.model.rows_needed(no_errors, self.lists.rows_before, self.n_rows)
 
     def _bytes_per_row(self, size: int) -> float:
         """Return an upper bound on the file's size over its rows, for a code of `size` bytes."""

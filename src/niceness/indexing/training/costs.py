@@ -1,18 +1,19 @@
 """A model of the time of one query, in nanoseconds. Each function takes arrays of settings too.
 
-The constants were measured on WordNet with AVX-512. Only their ratios matter.
+The constants were measured on WordNet, with AVX-512 and with AVX2. Only their ratios matter.
 """
 
 import numpy as np
 
 from niceness.indexing.fastscan.simd import BLOCK
 
-# A value of the centroids costs about 0.005 in a batch, and three times that for a lone query.
-PER_QUERY, PER_VECTOR, PER_VALUE = 4000, 1, 0.006
-PER_LIST, PER_ROW, PER_HEAD_BYTE = 60, 0.5, 0.045
+# A value of the centroids costs 0.005 in a batch with AVX-512, and three times that with AVX2 or
+# for a lone query. An index may be searched on any machine, so the constants lie between.
+PER_QUERY, PER_VECTOR, PER_VALUE = 4000, 2, 0.012
+PER_LIST, PER_ROW, PER_HEAD_BYTE = 60, 0.5, 0.05
 # Until the heap is full there is no threshold, so every row of the first list is queued.
 PER_QUEUED_ROW = 15
-PER_TAIL, PER_CODE_BYTE = 60, 0.3
+PER_TAIL, PER_CODE_BYTE = 60, 0.45
 # Tails are read for a fixed number of rows per result, plus a number that grows with the cube of
 # the variance that the heads leave unexplained. That is EXTRA_TAILS at TYPICAL_UNEXPLAINED.
 TAILS_PER_RESULT, EXTRA_TAILS, TYPICAL_UNEXPLAINED = 6, 15, 0.2
