@@ -141,7 +141,11 @@ def compare(data, goals):
     default = build(data, DEFAULT)
     for goal in goals:
         k, target = goal[0], "1.2x, and 1x at a million" if goal == MAIN else ""
-        ours = build(data, FAST, goal, peers[goal][0].bytes / 8)
+        try:
+            ours = build(data, FAST, goal, peers[goal][0].bytes / 8)
+        except niceness.TargetNotMet as failure:
+            print(f"  In an eighth of the bytes of {peers[goal][0].name}, {failure}")
+            continue
         contenders = [ours, *peers[goal]] + [default] * (goal == MAIN)
         entries, times = race(contenders, queries, truth[MEASURING], goal)
         peer = fastest_peer(entries, times)
@@ -228,13 +232,14 @@ def picture():
     titles, styles = ("WordNet", "MNIST", "A million"), {}
     figure = Figure(figsize=(10, 3.9), layout="constrained")
     for axes, title in zip(figure.subplots(1, len(titles), sharex=True), titles, strict=True):
-        for family, size, speed in json.loads((CACHE / "indexes" / f"{title}.json").read_text()):
+        points = json.loads((CACHE / "indexes" / f"{title}.json").read_text())
+        for family, size, speed in sorted(points, key=lambda point: point[0] != DEFAULT):
             is_new, at = family not in styles, styles.setdefault(family, len(styles))
             color = COLORS[0] if family in (DEFAULT, FAST) else (*COLORS[1:], GREY)[at % 6]
             label = family if is_new else None
             axes.plot(size, speed, "os^DvP*X"[at], color=color, markersize=8, label=label)
         set_bytes_axis(axes)
-        axes.set(title=title, ylim=(0, 1.08 * axes.dataLim.y1))
+        axes.set(title=title, xticks=[256, 1024, 4096], ylim=(0, 1.08 * axes.dataLim.y1))
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.spines[["top", "right"]].set_visible(False)
     figure.axes[0].set_ylabel("queries a second at recall 0.95, one thread")
