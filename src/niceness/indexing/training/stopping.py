@@ -68,7 +68,10 @@ def fit_stopping_rule(model: RecallModel, lists: ListAssignment, budget: int) ->
     constant = constants[bisect_left(constants[:-1], wanted, key=lambda c: totals(c)[0])]
     if totals(constant)[1] > (1 - MIN_SAVING) * fixed_rows:
         return NO_STOPPING
-    return StoppingRule(*map(float, (constant, *powers, probes.floor)), model.n_results)
+    next_list, first_list, last_result = powers.tolist()
+    return StoppingRule(
+        float(constant), next_list, first_list, last_result, probes.floor, model.n_results
+    )
 
 
 def _probes(model: RecallModel, lists: ListAssignment, budget: int) -> _Probes:
