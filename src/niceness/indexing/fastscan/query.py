@@ -1,4 +1,4 @@
-"""What a search computes once for each query: the order of the lists, and the look-up tables."""
+"""Multiplying a query by the centroids and axes, which gives the order of the lists."""
 
 import math
 from typing import NamedTuple
@@ -15,7 +15,6 @@ from niceness.engine.simd import bits_of
 from niceness.indexing.fastscan.simd import (
     PANEL,
     TILE,
-    masked_sum,
     one_query_products,
     tile_products,
     to_panels,
@@ -26,16 +25,10 @@ from niceness.indexing.quantization.stopping import StoppingRule
 
 EUCLIDEAN, COSINE, DOT = range(3)
 METRIC_CODES = {"euclidean": EUCLIDEAN, "cosine": COSINE, "dot": DOT}
-# The sum of two table entries must fit in a byte.
-MAX_TABLE_ENTRY = 127
 MAX_QUERY_NORM = MAX_SEARCHED_VALUE * math.sqrt(MAX_COLUMNS)
-# The pruning margin allows for this many standard deviations of the tables' rounding error.
-ROUNDING_DEVIATIONS = 2.5
 # The centroids are multiplied by this many queries while they are in the cache.
 GROUP = 32
 NO_LIST, ONE = 2**63 - 1, np.uint64(1)
-# NIBBLES[b, n] is bit b of the 4-bit number n.
-NIBBLES = (np.arange(16) >> np.arange(4)[:, None] & 1).astype(float32)
 
 
 class ScanModel(NamedTuple):
@@ -137,15 +130,6 @@ class QueryNorms(NamedTuple):
     dot_with_mean: float
 
 
-class TableScaling(NamedTuple):
-    """What turns sums of table entries, or of bit weights, into a code's product with the query."""
-
-    step: float32  # a head's product is the sum of its entries times `step`, plus `base`
-    base: float32
-    rounding: float32  # a high estimate of that product's rounding error
-    offset: float  # a full code's product is the sum of its set bits' weights plus this
-
-
 @inlined
 def _squared_norm(values: np.ndarray) -> float:
     a = b = c = d = 0.0  # four sums pipeline well, and keep one order on every processor
@@ -204,7 +188,8 @@ def _round_query(query: np.ndarray, model: ScanModel, buffers: QueryBuffers, at:
 @kernel
 def rank_centroids(at: int, model: ScanModel, buffers: QueryBuffers) -> QueryNorms:
     """Fill `buffers` from `list_keys` to `rotated`, for the query at this place in its group."""
-    step, square, norm, dot_with_mean = _four(buffers.terms[at], 0)
+    terms = buffers.terms[at]
+    step, square, norm, dot_with_mean = terms[0], terms[1], terms[2], terms[3]
     products, n_lists = buffers.products[at], len(buffers.list_keys)
     if model.has_high_bytes:
         for row in range(len(model.steps)):
@@ -267,41 +252,6 @@ def pop_list(tournament: np.ndarray) -> int:
         best = min(best, tournament[at ^ size])
     tournament[1] = best
     return winner
-
-
-@inlined
-def _four(values: np.ndarray, start: int) -> tuple[float, float, float, float]:
-    return values[start], values[start + 1], values[start + 2], values[start + 3]
-
-
-@kernel
-def build_tables(model: ScanModel, buffers: QueryBuffers, all_ones: np.ndarray) -> TableScaling:
-    """Fill `weights`, `head_weights` and `tables` from `rotated`. `all_ones` is a code of ones.
-
-    A table holds the 16 signed sums of four bits' weights, rounded with one step for all tables.
-    """
-    weights, heads, rotated = buffers.weights, buffers.head_weights, buffers.rotated
-    for bit in range(len(weights)):
-        weights[bit] = float32(2) * rotated[model.components[bit]] * model.weights[bit]
-    for bit in range(len(heads)):
-        heads[bit] = rotated[model.components[bit]] * model.head_weights[bit]
-    widest, total, n_tables = float32(1e-30), float32(0), len(heads) // 4
-    for table in range(n_tables):
-        a, b, c, d = _four(heads, 4 * table)
-        half_range = abs(a) + abs(b) + abs(c) + abs(d)
-        widest, total = max(widest, half_range), total + half_range
-    step = widest * float32(2 / MAX_TABLE_ENTRY)
-    gain, zero = float32(2) / step, float32(0)
-    for table in range(n_tables):
-        a, b, c, d = _four(heads, 4 * table)
-        lowest = min(a, zero) + min(b, zero) + min(c, zero) + min(d, zero)
-        entries = buffers.tables[table & 1, table >> 1]
-        for nibble in range(16):
-            value = a * NIBBLES[0, nibble] + b * NIBBLES[1, nibble]
-            value += c * NIBBLES[2, nibble] + d * NIBBLES[3, nibble]
-            entries[nibble] = np.int32((value - lowest) * gain + float32(0.5))
-    rounding = step * float32(ROUNDING_DEVIATIONS * math.sqrt(n_tables / 12))
-    return TableScaling(step, -total, rounding, masked_sum(weights, all_ones) * float32(-0.5))
 
 
 @inlined

@@ -14,8 +14,6 @@ from niceness.indexing.fastscan.query import (
     GROUP,
     NO_LIST,
     ScanModel,
-    TableScaling,
-    build_tables,
     key_to_score,
     multiply_group,
     pop_list,
@@ -37,6 +35,7 @@ from niceness.indexing.fastscan.refine import (
 )
 from niceness.indexing.fastscan.segment import N_LIVE, START, STOP, Segments
 from niceness.indexing.fastscan.simd import BLOCK, head_keys
+from niceness.indexing.fastscan.tables import TableScaling, build_tables
 from niceness.indexing.quantization.stopping import MAX_FACTOR, MIN_FACTOR
 
 PREFETCH_BLOCKS = 6
